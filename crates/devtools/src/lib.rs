@@ -1,0 +1,1 @@
+//! Trueline's benchmark, corpus builder and program generators.

@@ -1,0 +1,1 @@
+//! Turns Trueline's debug info and variable locations into DWARF.

@@ -1,0 +1,1 @@
+//! Trueline's intermediate representation: modules, debug info, builder, verifier and analyses.

@@ -1,0 +1,1 @@
+//! Reads and writes LLVM's text and bitcode as Trueline IR.

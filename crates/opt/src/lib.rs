@@ -1,0 +1,1 @@
+//! Trueline's optimisation passes and their runner.

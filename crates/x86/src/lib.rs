@@ -1,0 +1,1 @@
+//! Trueline's x86-64 back end.
