@@ -1,1 +1,3 @@
 //! Trueline's x86-64 back end.
+
+pub mod mir;

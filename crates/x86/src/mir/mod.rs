@@ -1,0 +1,307 @@
+//! Machine IR: x86-64 instructions over virtual registers, in SSA form.
+//!
+//! An instruction is an iced [`Code`] with register operands, at most one memory operand and an
+//! immediate, so any x86 instruction can be used without a variant of its own:
+//!
+//! ```text
+//! f.switch_to(block);
+//! f.set_origin(origin);
+//! f.inst(Code::Mov_r32_rm32).def(a).mem(Address::slot(slot)).emit();
+//! f.inst(Code::Add_r32_rm32).modify(sum, a).read(b).emit();              // sum = a + b
+//! f.inst(Code::Shl_rm32_CL).modify(c, sum).read_fixed(n, PReg::RCX).emit();
+//! f.inst(Code::Cmp_rm32_imm32).read(c).imm(7).emit();
+//! f.branch(Condition::Less, then, otherwise);
+//! f.pass(then, &[c]);                                                    // arguments of its parameters
+//! ```
+//!
+//! The rules:
+//!
+//! - A virtual register has one definition, which dominates its uses: an instruction, a block
+//!   parameter, or none at all for a [`Recipe`], which the allocator computes where it is needed.
+//! - The first block is the entry and has no predecessors. Each reachable block ends in one
+//!   terminator. Blocks may be filled in any order; unreachable ones are ignored.
+//! - The flags are not allocated, and are never live from one block into another. Code that the
+//!   allocator inserts leaves live flags alone.
+//! - x87 values live in frame slots, and x87 code is plain instructions on memory.
+//! - Debug [`Marker`]s sit beside the instructions, so they cannot affect the code.
+//!
+//! Allocation keeps this form and fills in [`Operand::reg`]; [`Effect`] describes the result.
+
+mod address;
+mod asm;
+mod build;
+mod effect;
+mod frame;
+mod inst;
+mod register;
+
+pub use address::{Address, Anchor, Relocation, Segment, Symbol};
+pub use asm::{AsmInst, AsmItem, AsmReg, AsmTarget, AsmTemplate};
+pub use build::{Callee, InstBuilder, Mark};
+pub use effect::{Effect, Location};
+pub use frame::{Frame, FrameAddress, FrameBase, SlotData};
+pub use iced_x86::Code;
+pub use inst::{Access, Condition, Inst, InstFlags, Op, Operand, Role, Span};
+pub use register::{PReg, RegClass, RegSet};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// The source position of an instruction.
+pub type Origin = u32;
+/// A debug record of the IR function.
+pub type Record = u32;
+/// An instruction of the IR function.
+pub type SourceInst = u32;
+/// A global of the IR module.
+pub type GlobalId = u32;
+
+macro_rules! entities {
+    ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+
+entities! {
+    /// A virtual register.
+    VReg "v";
+    /// A basic block.
+    Block "block";
+    /// An object of fixed size in the stack frame.
+    Slot "slot";
+    /// An entry of the function's constant pool.
+    PoolEntry "pool";
+    /// A jump table.
+    JumpTable "table";
+}
+
+impl VReg {
+    /// Stands in operands that name a physical register and no value.
+    pub const NONE: VReg = VReg(u32::MAX);
+}
+
+impl Block {
+    /// The block that every function starts with.
+    pub const ENTRY: Block = Block(0);
+}
+
+/// How to compute a value from nothing, anywhere in the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Recipe {
+    /// Any bits will do.
+    Undefined,
+    /// An integer, all 64 bits of it; in a vector register, 0 or -1 in every lane.
+    Int(i64),
+    /// The address at a displacement from an anchor.
+    Address(Anchor, i32),
+    /// The contents of memory that never changes, as wide as the register's class.
+    Load(Anchor, i32),
+}
+
+/// What is known about a virtual register.
+#[derive(Clone, Copy, Debug)]
+pub struct VRegData {
+    /// Its register file and width.
+    pub class: RegClass,
+    /// An index into [`Function::recipes`], or `NO_RECIPE`.
+    recipe: u32,
+    /// The register that this one is another name for, or [`VReg::NONE`].
+    alias: VReg,
+}
+
+const NO_RECIPE: u32 = u32::MAX;
+
+/// A control-flow edge. A block has at most one to each target.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    /// Where it leads.
+    pub target: Block,
+    /// The values of the target's parameters, in [`Function::arguments`]; none after allocation.
+    pub arguments: Span,
+}
+
+/// A block parameter: the machine form of a phi.
+#[derive(Clone, Copy, Debug)]
+pub struct Param {
+    /// The register that it defines.
+    pub value: VReg,
+    /// After allocation, where the value is on entry; `None` if nothing uses it.
+    pub location: Option<Location>,
+}
+
+/// A basic block.
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    /// Defined on entry, by the arguments of the edge taken.
+    pub params: SmallVec<[Param; 1]>,
+    /// The last one is the terminator.
+    pub insts: Vec<Inst>,
+    /// In order of position.
+    pub markers: Vec<Marker>,
+    /// What each means is up to the terminator; see [`Op`].
+    pub successors: SmallVec<[Edge; 2]>,
+    /// Estimated executions per call of the function.
+    pub frequency: f32,
+    /// The alignment of its first byte, as a power of two.
+    pub align_log2: u8,
+    /// After encoding, the offset of its first byte in the function.
+    pub start: u32,
+}
+
+/// A note for the debugger, which takes effect just before an instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker {
+    /// The index of that instruction in the block.
+    pub before: u32,
+    /// What it says.
+    pub kind: MarkerKind,
+}
+
+/// What a [`Marker`] says.
+#[derive(Clone, Copy, Debug)]
+pub enum MarkerKind {
+    /// A debug record of the IR, with one entry of [`Function::debug_values`] for each of its operands.
+    Record(Record, Span),
+    /// A source statement starts here.
+    Statement(Origin),
+    /// The code of an IR instruction, if it has any, starts here.
+    Source(SourceInst),
+}
+
+/// What became of an operand of a debug record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DebugValue {
+    /// The value of a register, which may have a [`Recipe`].
+    Reg(VReg),
+    /// A value held in two registers, low half first.
+    Pair(VReg, VReg),
+    /// The address at a displacement from a [`Anchor::Slot`] or [`Anchor::Incoming`].
+    Address(Anchor, i32),
+    /// The value stored at such an address, as x87 values are.
+    Stored(Anchor, i32),
+    /// The operand is a constant, to be read from the record.
+    Constant,
+    /// The value is not computed.
+    Unavailable,
+}
+
+/// Read-only bytes that the code refers to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PoolData {
+    /// Padded to a power of two, which is also their alignment.
+    pub bytes: SmallVec<[u8; 16]>,
+}
+
+/// One function's machine code.
+#[derive(Debug)]
+pub struct Function {
+    /// The blocks, starting with [`Block::ENTRY`].
+    pub blocks: PrimaryMap<Block, BlockData>,
+    /// The reachable blocks in address order; empty until allocation.
+    pub layout: Vec<Block>,
+    /// The virtual registers.
+    pub vregs: PrimaryMap<VReg, VRegData>,
+    /// The stack frame.
+    pub frame: Frame,
+    /// Whether AVX is available, so that inserted vector moves are VEX-encoded.
+    pub has_avx: bool,
+    /// Whether to prefer small code to fast code.
+    pub optimize_for_size: bool,
+    /// The register operands of all instructions.
+    pub operands: Vec<Operand>,
+    /// The arguments of all edges.
+    pub arguments: Vec<VReg>,
+    /// The operands of all debug records.
+    pub debug_values: Vec<DebugValue>,
+    /// The constant pool.
+    pub pool: PrimaryMap<PoolEntry, PoolData>,
+    /// The target of each entry of each jump table.
+    pub jump_tables: PrimaryMap<JumpTable, Vec<Block>>,
+    /// The address-taken blocks, by the IR's label numbers.
+    pub labels: Vec<(u32, Block)>,
+    /// The names behind [`Symbol::External`].
+    pub externals: Vec<Box<str>>,
+    /// The bodies of [`Op::Asm`] instructions.
+    pub asm_bodies: Vec<Box<dyn AsmTemplate>>,
+    /// The origin of the prologue.
+    pub entry_origin: Origin,
+    recipes: Vec<Recipe>,
+    recipe_registers: FxHashMap<(RegClass, Recipe), VReg>,
+    pool_entries: FxHashMap<PoolData, PoolEntry>,
+    has_aliases: bool,
+    current: Block,
+    origin: Origin,
+}
+
+impl Function {
+    /// The class of a register.
+    pub fn class(&self, vreg: VReg) -> RegClass {
+        self.vregs[vreg].class
+    }
+
+    /// How to compute a register that no instruction defines.
+    pub fn recipe(&self, vreg: VReg) -> Option<Recipe> {
+        self.recipes.get(self.vregs[vreg].recipe as usize).copied()
+    }
+
+    /// Whether a register has a [`Recipe`].
+    pub fn has_recipe(&self, vreg: VReg) -> bool {
+        self.vregs[vreg].recipe != NO_RECIPE
+    }
+
+    /// The register operands of an instruction.
+    pub fn operands_of(&self, inst: &Inst) -> &[Operand] {
+        &self.operands[inst.operands.range()]
+    }
+
+    /// The values that an edge gives to its target's parameters.
+    pub fn arguments_of(&self, edge: &Edge) -> &[VReg] {
+        &self.arguments[edge.arguments.range()]
+    }
+
+    /// The blocks that a block can pass control to.
+    pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + '_ {
+        self.blocks[block].successors.iter().map(|edge| edge.target)
+    }
+
+    /// The register that an alias stands for, or the register itself.
+    pub fn original(&self, mut vreg: VReg) -> VReg {
+        while self.vregs[vreg].alias != VReg::NONE {
+            vreg = self.vregs[vreg].alias;
+        }
+        vreg
+    }
+
+    /// Replaces each alias by the register that it stands for.
+    pub fn resolve_aliases(&mut self) {
+        if !std::mem::take(&mut self.has_aliases) {
+            return;
+        }
+        let vregs = &mut self.vregs;
+        let mut resolve = |vreg: &mut VReg| {
+            if *vreg == VReg::NONE {
+                return;
+            }
+            let mut root = *vreg;
+            while vregs[root].alias != VReg::NONE {
+                root = vregs[root].alias;
+            }
+            while *vreg != root {
+                *vreg = std::mem::replace(&mut vregs[*vreg].alias, root);
+            }
+        };
+        self.operands.iter_mut().for_each(|operand| resolve(&mut operand.vreg));
+        self.arguments.iter_mut().for_each(&mut resolve);
+        for value in &mut self.debug_values {
+            match value {
+                DebugValue::Reg(vreg) => resolve(vreg),
+                DebugValue::Pair(low, high) => [low, high].into_iter().for_each(&mut resolve),
+                _ => {}
+            }
+        }
+    }
+}
