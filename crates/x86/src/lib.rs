@@ -1,3 +1,5 @@
 //! Trueline's x86-64 back end.
 
+pub mod features;
+pub mod inline_asm;
 pub mod mir;
