@@ -1,0 +1,143 @@
+//! Source positions. A function owns its own, inlining chains included.
+
+use cranelift_entity::entity_impl;
+
+use super::{Function, Inst};
+use crate::metadata::{File, LexicalBlock, LexicalBlockFile, Subprogram};
+use crate::{Context, Md};
+
+/// A [`Location`] of one function. Equal locations may have different ids.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Loc(u32);
+entity_impl!(Loc, "loc");
+
+/// A position in the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub line: u32,
+    pub column: u16,
+    /// A subprogram or a lexical block.
+    pub scope: Md,
+    /// The call that this code was inlined at. Its id identifies the inlined instance, so whoever
+    /// creates locations gives one instance one id.
+    pub inlined_at: Option<Loc>,
+    pub implicit_code: bool,
+    /// Key-instruction information: an integer constant, or null.
+    pub atom_group: Md,
+    pub atom_rank: u8,
+    pub identity: LocationIdentity,
+}
+
+/// Whether a location equals others with the same fields, once it is written as LLVM metadata.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LocationIdentity {
+    Uniqued,
+    /// It is `distinct`, as the call site of an inlined instance is.
+    Distinct,
+    /// It was read from this `distinct` node, which other metadata may refer to as well.
+    Node(Md),
+}
+
+impl Location {
+    pub fn new(line: u32, column: u16, scope: Md, inlined_at: Option<Loc>) -> Self {
+        let identity = LocationIdentity::Uniqued;
+        Self {
+            line,
+            column,
+            scope,
+            inlined_at,
+            implicit_code: false,
+            atom_group: Md::NULL,
+            atom_rank: 0,
+            identity,
+        }
+    }
+
+    /// `file:line:column`, for messages.
+    pub fn describe(&self, cx: &Context) -> String {
+        let file = (cx.node_as::<Subprogram>(self.scope).map(|scope| scope.file))
+            .or_else(|| cx.node_as::<LexicalBlock>(self.scope).map(|scope| scope.file))
+            .or_else(|| cx.node_as::<LexicalBlockFile>(self.scope).map(|scope| scope.file));
+        let name =
+            file.and_then(|file| cx.node_as::<File>(file)).map_or(cx.source_filename, |file| file.filename);
+        format!("{}:{}:{}", cx.text(name), self.line, self.column)
+    }
+}
+
+/// What an instruction stands for in the source: a location, or a named reason for having none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin(u32);
+
+const DISPLACED: u32 = 1 << 31;
+
+impl Origin {
+    /// The input gave no position to this instruction, or to the one that it replaces.
+    pub const UNLOCATED: Origin = Origin(u32::MAX);
+    /// It does nothing at a point of the program, as a phi or a stack slot does.
+    pub const STRUCTURAL: Origin = Origin(u32::MAX - 1);
+    /// A pass could not say. The audit reports this as a fault.
+    pub const LOST: Origin = Origin(u32::MAX - 2);
+
+    #[inline]
+    pub fn at(loc: Loc) -> Origin {
+        Origin(loc.0)
+    }
+
+    #[inline]
+    pub fn loc(self) -> Option<Loc> {
+        (self.0 < Self::LOST.0).then_some(Loc(self.0 & !DISPLACED))
+    }
+
+    /// The same position, for an instruction that no longer runs when its statement does, having been
+    /// hoisted, sunk or speculated. Profiles still credit the line, but a debugger does not stop there.
+    #[inline]
+    pub fn displaced(self) -> Origin {
+        Origin(self.0 | DISPLACED)
+    }
+
+    #[inline]
+    pub fn is_displaced(self) -> bool {
+        self.loc().is_some() && self.0 & DISPLACED != 0
+    }
+
+    /// This origin with its location replaced, as when code is copied to another function.
+    #[inline]
+    pub fn map_loc(self, map: impl FnOnce(Loc) -> Loc) -> Origin {
+        self.loc().map_or(self, |loc| Origin(map(loc).0 | self.0 & DISPLACED))
+    }
+}
+
+impl Function {
+    pub fn add_location(&mut self, location: Location) -> Loc {
+        self.locations.push(location)
+    }
+
+    #[inline]
+    pub fn location(&self, loc: Loc) -> &Location {
+        &self.locations[loc]
+    }
+
+    pub fn location_mut(&mut self, loc: Loc) -> &mut Location {
+        &mut self.locations[loc]
+    }
+
+    /// One more than the largest index of a [`Loc`].
+    pub fn location_count(&self) -> usize {
+        self.locations.len()
+    }
+
+    #[inline]
+    pub fn origin(&self, inst: Inst) -> Origin {
+        self.insts[inst].origin
+    }
+
+    #[inline]
+    pub fn set_origin(&mut self, inst: Inst, origin: Origin) {
+        self.insts[inst].origin = origin;
+    }
+
+    /// Where an instruction is in the source, for messages.
+    pub fn describe_position(&self, cx: &Context, inst: Inst) -> Option<String> {
+        self.origin(inst).loc().map(|loc| self.location(loc).describe(cx))
+    }
+}

@@ -1,0 +1,428 @@
+//! What an instruction does, apart from its operands.
+
+use crate::{Align, AttrList, Context, Str, Type, keyword_enum};
+
+/// An operation. Each variant lists its operands, among which blocks count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// `[left, right]`
+    Binary(BinaryOp),
+    /// `[value]`
+    FNeg,
+    /// `[value]`
+    Cast(CastOp),
+    /// `[left, right]`
+    ICmp(IntPredicate),
+    /// `[left, right]`
+    FCmp(FloatPredicate),
+    /// `[condition, if_true, if_false]`
+    Select,
+    /// `[value]`
+    Freeze,
+    /// `[value, block, value, block, ...]`, one pair for each edge into the block
+    Phi,
+    /// `[count]`
+    Alloca(Alloca),
+    /// `[pointer]`
+    Load(Access),
+    /// `[pointer, value]`: the pointer comes first, as in every memory operation
+    Store(Access),
+    /// `[pointer, value]`
+    AtomicRmw(RmwOp, Access),
+    /// `[pointer, expected, new]`
+    CmpXchg { access: Access, failure: AtomicOrdering, weak: bool },
+    /// `[]`
+    Fence { ordering: AtomicOrdering, scope: Str },
+    /// `[pointer, indices...]`
+    Gep { source: Type },
+    /// `[vector, index]`
+    ExtractElement,
+    /// `[vector, element, index]`
+    InsertElement,
+    /// `[left, right, mask]`, with a constant mask
+    ShuffleVector,
+    /// `[aggregate, indices...]`, with `i32` constants as indices
+    ExtractValue,
+    /// `[aggregate, member, indices...]`, with `i32` constants as indices
+    InsertValue,
+    /// `[list]`
+    VaArg,
+    /// `[callee, arguments..., bundle operands...]`. A local value passed for a parameter of type
+    /// `metadata` stands for `metadata TYPE %value`.
+    Call(Call),
+    /// `[clauses...]`; a clause of array type is a filter, and any other a catch
+    LandingPad { cleanup: bool },
+    /// `[catchswitch, arguments...]`
+    CatchPad,
+    /// `[parent, arguments...]`
+    CleanupPad,
+
+    /// `[]` or `[value]`
+    Ret,
+    /// `[target]`
+    Br,
+    /// `[condition, if_true, if_false]`
+    CondBr,
+    /// `[value, default, constant, block, constant, block, ...]`
+    Switch,
+    /// `[address, blocks...]`
+    IndirectBr,
+    /// A call's operands, then `[normal, unwind]`
+    Invoke(Call),
+    /// A call's operands, then `[fallthrough, indirect...]`
+    CallBr(Call),
+    /// `[exception]`
+    Resume,
+    /// `[parent, handlers...]`, then the unwind block unless it unwinds to the caller
+    CatchSwitch { unwinds_to_caller: bool },
+    /// `[catchpad, target]`
+    CatchRet,
+    /// `[cleanuppad]`, then the unwind block unless it unwinds to the caller
+    CleanupRet,
+    /// `[]`
+    Unreachable,
+}
+
+impl Op {
+    /// Whether this ends a block.
+    #[inline]
+    pub fn is_terminator(&self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Ret | Br
+                | CondBr
+                | Switch
+                | IndirectBr
+                | Invoke(_)
+                | CallBr(_)
+                | Resume
+                | CatchSwitch { .. }
+                | CatchRet
+                | CleanupRet
+                | Unreachable
+        )
+    }
+
+    /// Whether this must come first in its block, after the phis, because unwinding arrives there.
+    #[inline]
+    pub fn is_exception_pad(&self) -> bool {
+        matches!(self, Op::LandingPad { .. } | Op::CatchPad | Op::CleanupPad | Op::CatchSwitch { .. })
+    }
+
+    /// The details of a `call`, `invoke` or `callbr`.
+    #[inline]
+    pub fn as_call(&self) -> Option<&Call> {
+        match self {
+            Op::Call(call) | Op::Invoke(call) | Op::CallBr(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    /// The details of an operation whose first operand is the address that it reads or writes.
+    #[inline]
+    pub fn as_access(&self) -> Option<Access> {
+        match *self {
+            Op::Load(access) | Op::Store(access) | Op::AtomicRmw(_, access) | Op::CmpXchg { access, .. } => {
+                Some(access)
+            }
+            _ => None,
+        }
+    }
+
+    /// The opcode as LLVM spells it.
+    pub fn keyword(&self) -> &'static str {
+        match self {
+            Op::Binary(op) => op.keyword(),
+            Op::Cast(op) => op.keyword(),
+            Op::FNeg => "fneg",
+            Op::ICmp(_) => "icmp",
+            Op::FCmp(_) => "fcmp",
+            Op::Select => "select",
+            Op::Freeze => "freeze",
+            Op::Phi => "phi",
+            Op::Alloca(_) => "alloca",
+            Op::Load(_) => "load",
+            Op::Store(_) => "store",
+            Op::AtomicRmw(..) => "atomicrmw",
+            Op::CmpXchg { .. } => "cmpxchg",
+            Op::Fence { .. } => "fence",
+            Op::Gep { .. } => "getelementptr",
+            Op::ExtractElement => "extractelement",
+            Op::InsertElement => "insertelement",
+            Op::ShuffleVector => "shufflevector",
+            Op::ExtractValue => "extractvalue",
+            Op::InsertValue => "insertvalue",
+            Op::VaArg => "va_arg",
+            Op::Call(_) => "call",
+            Op::LandingPad { .. } => "landingpad",
+            Op::CatchPad => "catchpad",
+            Op::CleanupPad => "cleanuppad",
+            Op::Ret => "ret",
+            Op::Br | Op::CondBr => "br",
+            Op::Switch => "switch",
+            Op::IndirectBr => "indirectbr",
+            Op::Invoke(_) => "invoke",
+            Op::CallBr(_) => "callbr",
+            Op::Resume => "resume",
+            Op::CatchSwitch { .. } => "catchswitch",
+            Op::CatchRet => "catchret",
+            Op::CleanupRet => "cleanupret",
+            Op::Unreachable => "unreachable",
+        }
+    }
+}
+
+bitflags::bitflags! {
+    /// Promises that make a result poison when broken, and permissions for floating point.
+    /// Dropping any of them is always sound.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Flags: u16 {
+        const NUW = 1 << 0;
+        /// On `getelementptr` this is `nusw`, which `INBOUNDS` always comes with.
+        const NSW = 1 << 1;
+        const EXACT = 1 << 2;
+        const DISJOINT = 1 << 3;
+        const NNEG = 1 << 4;
+        const SAMESIGN = 1 << 5;
+        const INBOUNDS = 1 << 6;
+        const NNAN = 1 << 7;
+        const NINF = 1 << 8;
+        const NSZ = 1 << 9;
+        const ARCP = 1 << 10;
+        const CONTRACT = 1 << 11;
+        const AFN = 1 << 12;
+        const REASSOC = 1 << 13;
+        const FAST = 0x7f << 7;
+    }
+}
+
+keyword_enum! {
+    /// An operation on two values of the result's type.
+    BinaryOp {
+        Add "add", Sub "sub", Mul "mul", UDiv "udiv", SDiv "sdiv", URem "urem", SRem "srem",
+        Shl "shl", LShr "lshr", AShr "ashr", And "and", Or "or", Xor "xor",
+        FAdd "fadd", FSub "fsub", FMul "fmul", FDiv "fdiv", FRem "frem",
+    }
+}
+
+impl BinaryOp {
+    #[inline]
+    pub fn is_float(self) -> bool {
+        self >= Self::FAdd
+    }
+
+    #[inline]
+    pub fn is_commutative(self) -> bool {
+        matches!(self, Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor | Self::FAdd | Self::FMul)
+    }
+
+    /// Whether this is an integer division or remainder, which can trap.
+    #[inline]
+    pub fn is_division(self) -> bool {
+        matches!(self, Self::UDiv | Self::SDiv | Self::URem | Self::SRem)
+    }
+
+    #[inline]
+    pub fn is_shift(self) -> bool {
+        matches!(self, Self::Shl | Self::LShr | Self::AShr)
+    }
+}
+
+keyword_enum! {
+    /// A conversion to the result's type.
+    CastOp {
+        Trunc "trunc", ZExt "zext", SExt "sext",
+        FpToUi "fptoui", FpToSi "fptosi", UiToFp "uitofp", SiToFp "sitofp", FpTrunc "fptrunc", FpExt "fpext",
+        PtrToInt "ptrtoint", IntToPtr "inttoptr", BitCast "bitcast", AddrSpaceCast "addrspacecast", PtrToAddr "ptrtoaddr",
+    }
+}
+
+keyword_enum! {
+    /// A comparison of integers or pointers.
+    IntPredicate {
+        Eq "eq", Ne "ne", Ugt "ugt", Uge "uge", Ult "ult", Ule "ule", Sgt "sgt", Sge "sge", Slt "slt", Sle "sle",
+    }
+}
+
+impl IntPredicate {
+    /// The predicate that holds exactly when this one does not.
+    pub fn inverse(self) -> Self {
+        use IntPredicate::*;
+        [Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt][self as usize]
+    }
+
+    /// The predicate that says the same of exchanged operands.
+    pub fn swapped(self) -> Self {
+        use IntPredicate::*;
+        [Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][self as usize]
+    }
+
+    #[inline]
+    pub fn is_signed(self) -> bool {
+        self >= Self::Sgt
+    }
+
+    #[inline]
+    pub fn is_equality(self) -> bool {
+        self <= Self::Ne
+    }
+}
+
+keyword_enum! {
+    /// A comparison of floats. From the lowest, the bits of its number say whether it holds for equal,
+    /// greater, less and unordered operands.
+    FloatPredicate {
+        False "false", Oeq "oeq", Ogt "ogt", Oge "oge", Olt "olt", Ole "ole", One "one", Ord "ord",
+        Uno "uno", Ueq "ueq", Ugt "ugt", Uge "uge", Ult "ult", Ule "ule", Une "une", True "true",
+    }
+}
+
+impl FloatPredicate {
+    /// The predicate that holds exactly when this one does not.
+    pub fn inverse(self) -> Self {
+        Self::ALL[self as usize ^ 15]
+    }
+
+    /// The predicate that says the same of exchanged operands.
+    pub fn swapped(self) -> Self {
+        let bits = self as usize;
+        Self::ALL[bits & 9 | (bits & 2) << 1 | (bits & 4) >> 1]
+    }
+}
+
+keyword_enum! {
+    /// What an `atomicrmw` stores.
+    RmwOp {
+        Xchg "xchg", Add "add", Sub "sub", And "and", Nand "nand", Or "or", Xor "xor",
+        Max "max", Min "min", UMax "umax", UMin "umin", FAdd "fadd", FSub "fsub", FMax "fmax", FMin "fmin",
+        UIncWrap "uinc_wrap", UDecWrap "udec_wrap", USubCond "usub_cond", USubSat "usub_sat",
+        FMaximum "fmaximum", FMinimum "fminimum",
+    }
+}
+
+keyword_enum! {
+    /// How an access is ordered with those of other threads.
+    AtomicOrdering {
+        NotAtomic "", Unordered "unordered", Monotonic "monotonic", Acquire "acquire", Release "release",
+        AcqRel "acq_rel", SeqCst "seq_cst",
+    }
+}
+
+/// How memory is read or written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub align: Align,
+    pub volatile: bool,
+    pub ordering: AtomicOrdering,
+    /// The name in `syncscope`; empty for the whole system.
+    pub scope: Str,
+}
+
+impl Access {
+    /// An access that is neither volatile nor atomic.
+    pub fn plain(align: Align) -> Self {
+        Self { align, volatile: false, ordering: AtomicOrdering::NotAtomic, scope: Str::EMPTY }
+    }
+
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        !self.volatile && !self.is_atomic()
+    }
+
+    #[inline]
+    pub fn is_atomic(self) -> bool {
+        self.ordering != AtomicOrdering::NotAtomic
+    }
+}
+
+/// What an `alloca` reserves. Its address space is that of its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Alloca {
+    pub allocated: Type,
+    pub align: Align,
+    pub in_alloca: bool,
+    pub swift_error: bool,
+}
+
+impl Alloca {
+    pub fn new(allocated: Type, align: Align) -> Self {
+        Self { allocated, align, in_alloca: false, swift_error: false }
+    }
+}
+
+/// A calling convention, by LLVM's number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CallingConv(pub u16);
+
+impl CallingConv {
+    pub const C: Self = Self(0);
+    pub const FAST: Self = Self(8);
+    pub const COLD: Self = Self(9);
+    pub const PRESERVE_MOST: Self = Self(14);
+    pub const PRESERVE_ALL: Self = Self(15);
+    pub const TAIL: Self = Self(18);
+    pub const PTX_KERNEL: Self = Self(71);
+    pub const PTX_DEVICE: Self = Self(72);
+    pub const X86_64_SYSV: Self = Self(78);
+    pub const WIN64: Self = Self(79);
+}
+
+/// The marker before `call`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum TailKind {
+    #[default]
+    None,
+    Tail,
+    MustTail,
+    NoTail,
+}
+
+/// How a function is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub function_type: Type,
+    pub attrs: AttrList,
+    pub bundles: Bundles,
+    pub conv: CallingConv,
+    pub tail: TailKind,
+}
+
+impl Call {
+    /// A C call with no attributes.
+    pub fn new(function_type: Type) -> Self {
+        Self {
+            function_type,
+            attrs: AttrList::EMPTY,
+            bundles: Bundles::NONE,
+            conv: CallingConv::C,
+            tail: TailKind::None,
+        }
+    }
+}
+
+/// An operand bundle: its tag, and how many of the call's operands belong to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bundle {
+    pub tag: Str,
+    pub len: u32,
+}
+
+/// An interned list of [`Bundle`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Bundles(u32);
+
+impl Bundles {
+    pub const NONE: Bundles = Bundles(0);
+}
+
+impl Context {
+    pub fn intern_bundles(&self, bundles: &[Bundle]) -> Bundles {
+        if bundles.is_empty() { Bundles::NONE } else { Bundles(self.bundles.intern_slice(bundles) + 1) }
+    }
+
+    #[inline]
+    pub fn bundles(&self, bundles: Bundles) -> &[Bundle] {
+        bundles.0.checked_sub(1).map_or(&[], |index| self.bundles.get(index))
+    }
+}

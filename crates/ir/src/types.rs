@@ -1,0 +1,437 @@
+//! Types. Scalars are encoded in the handle itself, so the common questions need no table.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use crate::{Context, Str, StructLayout, keyword_enum};
+
+/// A type. Equal types have equal handles; a named struct equals only itself.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type(u32);
+
+const TAG_SHIFT: u32 = 30;
+const PAYLOAD: u32 = (1 << TAG_SHIFT) - 1;
+const PRIMITIVE: u32 = 0;
+const INTEGER: u32 = 1;
+const POINTER: u32 = 2;
+const COMPOUND: u32 = 3;
+const FIRST_FLOAT: u32 = 8;
+
+keyword_enum! {
+    /// A floating-point format.
+    FloatKind {
+        Half "half",
+        BFloat "bfloat",
+        Single "float",
+        Double "double",
+        X87 "x86_fp80",
+        Quad "fp128",
+        PpcDoubleDouble "ppc_fp128",
+    }
+}
+
+impl FloatKind {
+    /// The width of a value, without padding.
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Half | Self::BFloat => 16,
+            Self::Single => 32,
+            Self::Double => 64,
+            Self::X87 => 80,
+            Self::Quad | Self::PpcDoubleDouble => 128,
+        }
+    }
+}
+
+impl Type {
+    pub const VOID: Type = Type(0);
+    pub const LABEL: Type = Type(1);
+    pub const METADATA: Type = Type(2);
+    pub const TOKEN: Type = Type(3);
+    pub const X86_AMX: Type = Type(4);
+    pub const HALF: Type = Type::float(FloatKind::Half);
+    pub const BFLOAT: Type = Type::float(FloatKind::BFloat);
+    pub const F32: Type = Type::float(FloatKind::Single);
+    pub const F64: Type = Type::float(FloatKind::Double);
+    pub const F80: Type = Type::float(FloatKind::X87);
+    pub const F128: Type = Type::float(FloatKind::Quad);
+    pub const I1: Type = Type::int(1);
+    pub const I8: Type = Type::int(8);
+    pub const I16: Type = Type::int(16);
+    pub const I32: Type = Type::int(32);
+    pub const I64: Type = Type::int(64);
+    pub const I128: Type = Type::int(128);
+    /// A pointer in address space 0.
+    pub const PTR: Type = Type::ptr(0);
+
+    /// The widest integer type.
+    pub const MAX_INT_BITS: u32 = 1 << 23;
+    /// The highest address space.
+    pub const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
+
+    /// The integer type of 1 to [`Self::MAX_INT_BITS`] bits.
+    #[inline]
+    pub const fn int(bits: u32) -> Type {
+        Type(INTEGER << TAG_SHIFT | bits & PAYLOAD)
+    }
+
+    /// The pointer type of an address space.
+    #[inline]
+    pub const fn ptr(address_space: u32) -> Type {
+        Type(POINTER << TAG_SHIFT | address_space & PAYLOAD)
+    }
+
+    /// The type of a floating-point format.
+    #[inline]
+    pub const fn float(kind: FloatKind) -> Type {
+        Type(FIRST_FLOAT + kind as u32)
+    }
+
+    /// The width, if this is an integer type.
+    #[inline]
+    pub fn int_bits(self) -> Option<u32> {
+        self.payload(INTEGER)
+    }
+
+    /// The address space, if this is a pointer type.
+    #[inline]
+    pub fn address_space(self) -> Option<u32> {
+        self.payload(POINTER)
+    }
+
+    /// The format, if this is a floating-point type.
+    #[inline]
+    pub fn float_kind(self) -> Option<FloatKind> {
+        FloatKind::ALL.get(self.0.wrapping_sub(FIRST_FLOAT) as usize).copied()
+    }
+
+    #[inline]
+    pub fn is_int(self) -> bool {
+        self.int_bits().is_some()
+    }
+
+    #[inline]
+    pub fn is_ptr(self) -> bool {
+        self.address_space().is_some()
+    }
+
+    #[inline]
+    pub fn is_float(self) -> bool {
+        self.float_kind().is_some()
+    }
+
+    /// For side tables of arrays, vectors, structs, function and target types. Not deterministic.
+    #[inline]
+    pub fn compound_index(self) -> Option<usize> {
+        self.payload(COMPOUND).map(|index| index as usize)
+    }
+
+    #[inline]
+    fn payload(self, tag: u32) -> Option<u32> {
+        (self.0 >> TAG_SHIFT == tag).then_some(self.0 & PAYLOAD)
+    }
+}
+
+impl Default for Type {
+    fn default() -> Self {
+        Self::VOID
+    }
+}
+
+impl fmt::Debug for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let payload = self.0 & PAYLOAD;
+        match (self.0 >> TAG_SHIFT, self.float_kind()) {
+            (_, Some(kind)) => f.write_str(kind.keyword()),
+            (PRIMITIVE, _) => {
+                f.write_str(["void", "label", "metadata", "token", "x86_amx"][payload as usize])
+            }
+            (INTEGER, _) => write!(f, "i{payload}"),
+            (POINTER, _) if payload == 0 => f.write_str("ptr"),
+            (POINTER, _) => write!(f, "ptr addrspace({payload})"),
+            _ => write!(f, "type#{payload}"),
+        }
+    }
+}
+
+/// What a [`Type`] is, from [`Context::type_kind`].
+#[derive(Clone, Copy, Debug)]
+pub enum TypeKind<'a> {
+    Void,
+    Label,
+    Metadata,
+    Token,
+    X86Amx,
+    Float(FloatKind),
+    Int(u32),
+    Ptr { address_space: u32 },
+    Array { len: u64, element: Type },
+    Vector(VectorType),
+    Struct(&'a StructType),
+    Function(&'a FunctionType),
+    Target(&'a TargetType),
+}
+
+/// `<len x element>`, or `<vscale x len x element>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VectorType {
+    pub len: u32,
+    pub element: Type,
+    pub scalable: bool,
+}
+
+/// A literal or identified struct.
+#[derive(Debug)]
+pub struct StructType {
+    /// `None` for a literal struct, and the empty string for an identified one that is only numbered.
+    pub name: Option<Str>,
+    body: OnceLock<(Box<[Type]>, bool)>,
+    pub(crate) layout: OnceLock<StructLayout>,
+}
+
+impl StructType {
+    /// The field types; none if the struct is opaque.
+    #[inline]
+    pub fn fields(&self) -> &[Type] {
+        self.body.get().map_or(&[], |(fields, _)| fields)
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.body.get().is_some_and(|&(_, packed)| packed)
+    }
+
+    pub fn is_opaque(&self) -> bool {
+        self.body.get().is_none()
+    }
+}
+
+/// The signature of a function.
+#[derive(Debug)]
+pub struct FunctionType {
+    pub result: Type,
+    pub params: Box<[Type]>,
+    pub variadic: bool,
+}
+
+/// `target("name", types..., integers...)`
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TargetType {
+    pub name: Str,
+    pub types: Box<[Type]>,
+    pub integers: Box<[u32]>,
+}
+
+pub(crate) enum CompoundType {
+    Array { len: u64, element: Type },
+    Vector(VectorType),
+    Struct(Box<StructType>),
+    Function(FunctionType),
+    Target(Box<TargetType>),
+}
+
+fn compound(index: u32) -> Type {
+    Type(COMPOUND << TAG_SHIFT | index)
+}
+
+impl Context {
+    /// What a type is.
+    #[inline]
+    pub fn type_kind(&self, ty: Type) -> TypeKind<'_> {
+        let payload = ty.0 & PAYLOAD;
+        match ty.0 >> TAG_SHIFT {
+            INTEGER => TypeKind::Int(payload),
+            POINTER => TypeKind::Ptr { address_space: payload },
+            COMPOUND => match self.types.get(payload) {
+                &CompoundType::Array { len, element } => TypeKind::Array { len, element },
+                &CompoundType::Vector(vector) => TypeKind::Vector(vector),
+                CompoundType::Struct(structure) => TypeKind::Struct(structure),
+                CompoundType::Function(function) => TypeKind::Function(function),
+                CompoundType::Target(target) => TypeKind::Target(target),
+            },
+            _ => match ty {
+                Type::LABEL => TypeKind::Label,
+                Type::METADATA => TypeKind::Metadata,
+                Type::TOKEN => TypeKind::Token,
+                Type::X86_AMX => TypeKind::X86Amx,
+                _ => ty.float_kind().map_or(TypeKind::Void, TypeKind::Float),
+            },
+        }
+    }
+
+    /// `[len x element]`
+    pub fn array_type(&self, element: Type, len: u64) -> Type {
+        compound(self.types.intern(
+            (element, len),
+            |item| matches!(item, &CompoundType::Array { len: l, element: e } if (l, e) == (len, element)),
+            || CompoundType::Array { len, element },
+        ))
+    }
+
+    /// `<len x element>`
+    pub fn vector_type(&self, element: Type, len: u32) -> Type {
+        self.intern_vector_type(VectorType { len, element, scalable: false })
+    }
+
+    /// A fixed or scalable vector type.
+    pub fn intern_vector_type(&self, vector: VectorType) -> Type {
+        let matches = |item: &CompoundType| matches!(item, CompoundType::Vector(other) if *other == vector);
+        compound(self.types.intern(vector, matches, || CompoundType::Vector(vector)))
+    }
+
+    /// A literal struct.
+    pub fn struct_type(&self, fields: &[Type], packed: bool) -> Type {
+        compound(self.types.intern(
+            (fields, packed),
+            |item| {
+                matches!(item, CompoundType::Struct(other)
+                    if other.name.is_none() && other.fields() == fields && other.is_packed() == packed)
+            },
+            || {
+                let body = OnceLock::from((fields.into(), packed));
+                CompoundType::Struct(Box::new(StructType { name: None, body, layout: OnceLock::new() }))
+            },
+        ))
+    }
+
+    /// A new identified struct, opaque until [`Self::set_struct_body`]. The caller keeps names unique.
+    pub fn new_named_struct(&self, name: Str) -> Type {
+        let structure = StructType { name: Some(name), body: OnceLock::new(), layout: OnceLock::new() };
+        compound(self.types.push(CompoundType::Struct(Box::new(structure))))
+    }
+
+    /// Names an identified struct that was made before its name was known.
+    pub fn rename_struct(&mut self, ty: Type, name: Str) {
+        if let Some(CompoundType::Struct(structure)) = ty.payload(COMPOUND).map(|i| self.types.get_mut(i)) {
+            structure.name = Some(name);
+        }
+    }
+
+    /// Gives an opaque struct its fields, and says whether it was opaque. The caller refuses a struct
+    /// that contains itself.
+    pub fn set_struct_body(&self, ty: Type, fields: &[Type], packed: bool) -> bool {
+        self.as_struct(ty).is_some_and(|structure| structure.body.set((fields.into(), packed)).is_ok())
+    }
+
+    /// `result (params...)`
+    pub fn function_type(&self, result: Type, params: &[Type], variadic: bool) -> Type {
+        compound(self.types.intern(
+            (result, params, variadic),
+            |item| {
+                matches!(item, CompoundType::Function(other)
+                    if other.result == result && *other.params == *params && other.variadic == variadic)
+            },
+            || CompoundType::Function(FunctionType { result, params: params.into(), variadic }),
+        ))
+    }
+
+    /// A target extension type.
+    pub fn target_type(&self, target: &TargetType) -> Type {
+        let matches = |item: &CompoundType| matches!(item, CompoundType::Target(other) if **other == *target);
+        compound(self.types.intern(target, matches, || CompoundType::Target(Box::new(target.clone()))))
+    }
+
+    /// One more than the largest [`Type::compound_index`].
+    pub fn compound_type_count(&self) -> usize {
+        self.types.len() as usize
+    }
+
+    #[inline]
+    fn as_compound(&self, ty: Type) -> Option<&CompoundType> {
+        ty.payload(COMPOUND).map(|index| self.types.get(index))
+    }
+
+    #[inline]
+    pub fn as_vector(&self, ty: Type) -> Option<VectorType> {
+        match self.as_compound(ty)? {
+            &CompoundType::Vector(vector) => Some(vector),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn as_struct(&self, ty: Type) -> Option<&StructType> {
+        match self.as_compound(ty)? {
+            CompoundType::Struct(structure) => Some(structure),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn as_function(&self, ty: Type) -> Option<&FunctionType> {
+        match self.as_compound(ty)? {
+            CompoundType::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    /// The signature of a type that is known to be a function type, as a call's or a function's is.
+    #[inline]
+    pub fn signature(&self, ty: Type) -> &FunctionType {
+        self.as_function(ty).expect("functions and calls have function types")
+    }
+
+    /// Whether this is a struct or an array.
+    #[inline]
+    pub fn is_aggregate(&self, ty: Type) -> bool {
+        matches!(self.as_compound(ty), Some(CompoundType::Struct(_) | CompoundType::Array { .. }))
+    }
+
+    /// A vector's element type, or else the type itself.
+    #[inline]
+    pub fn scalar_type(&self, ty: Type) -> Type {
+        self.as_vector(ty).map_or(ty, |vector| vector.element)
+    }
+
+    /// `scalar`, in a vector like `shape` if that is a vector.
+    pub fn with_scalar_type(&self, shape: Type, scalar: Type) -> Type {
+        self.as_vector(shape)
+            .map_or(scalar, |vector| self.intern_vector_type(VectorType { element: scalar, ..vector }))
+    }
+
+    /// How many members a struct, array or fixed vector has.
+    pub fn member_count(&self, ty: Type) -> Option<u64> {
+        match self.as_compound(ty)? {
+            &CompoundType::Array { len, .. } => Some(len),
+            CompoundType::Vector(vector) if !vector.scalable => Some(vector.len.into()),
+            CompoundType::Struct(structure) => Some(structure.fields().len() as u64),
+            _ => None,
+        }
+    }
+
+    /// The type of a struct's field, or the element type of an array or vector whatever the index.
+    #[inline]
+    pub fn member_type(&self, ty: Type, index: u64) -> Option<Type> {
+        match self.as_compound(ty)? {
+            &CompoundType::Array { element, .. } => Some(element),
+            CompoundType::Vector(vector) => Some(vector.element),
+            CompoundType::Struct(structure) => structure.fields().get(index as usize).copied(),
+            _ => None,
+        }
+    }
+
+    /// A type as LLVM spells it, for messages.
+    pub fn type_name(&self, ty: Type) -> String {
+        let list = |types: &[Type]| types.iter().map(|&ty| self.type_name(ty)).collect::<Vec<_>>().join(", ");
+        match self.type_kind(ty) {
+            TypeKind::Array { len, element } => format!("[{len} x {}]", self.type_name(element)),
+            TypeKind::Vector(VectorType { len, element, scalable }) => {
+                format!("<{}{len} x {}>", if scalable { "vscale x " } else { "" }, self.type_name(element))
+            }
+            TypeKind::Struct(&StructType { name: Some(name), .. }) => format!("%{}", self.text(name)),
+            TypeKind::Struct(structure) if structure.is_packed() => {
+                format!("<{{ {} }}>", list(structure.fields()))
+            }
+            TypeKind::Struct(structure) => format!("{{ {} }}", list(structure.fields())),
+            TypeKind::Function(function) => {
+                let rest = match (function.variadic, function.params.is_empty()) {
+                    (false, _) => "",
+                    (true, true) => "...",
+                    (true, false) => ", ...",
+                };
+                format!("{} ({}{rest})", self.type_name(function.result), list(&function.params))
+            }
+            TypeKind::Target(target) => format!("target(\"{}\")", self.text(target.name)),
+            _ => format!("{ty:?}"),
+        }
+    }
+}
