@@ -1,0 +1,221 @@
+//! Trueline and LLVM 22 side by side on the corpus, as Markdown tables.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::corpus::{Corpus, Program};
+use crate::process::{CommandRun, Usage, best_of};
+use crate::{Trueline, machine_code};
+
+/// A table of the benchmark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// Reading and verifying text.
+    Text,
+    /// Reading and verifying bitcode.
+    Bitcode,
+    /// From bitcode to an object with debug info, unoptimised.
+    O0,
+    /// The same optimised, and the speed of the result.
+    O2,
+    /// The same optimised for size.
+    Os,
+    /// Our `-Og` against our own `-O2`.
+    Og,
+}
+
+impl Part {
+    fn title(self) -> &'static str {
+        match self {
+            Self::Text => "Reading and verifying text, against `opt -passes=verify`",
+            Self::Bitcode => "Reading and verifying bitcode, against `opt -passes=verify`",
+            Self::O0 => "Bitcode to object at -O0 with debug info, against `llc -O0`",
+            Self::O2 => "Bitcode to object at -O2 with debug info, against `opt -O2` and `llc -O2`",
+            Self::Os => "Bitcode to object at -Os with debug info, against `opt -Os` and `llc -O2`",
+            Self::Og => "Bitcode to object at -Og with debug info, against our own -O2",
+        }
+    }
+}
+
+/// What one compiler did with one program.
+struct Sample {
+    compile: Usage,
+    code_bytes: Option<usize>,
+    run: Option<Usage>,
+}
+
+struct Column {
+    heading: &'static str,
+    decimals: usize,
+    value: fn(&Sample) -> Option<f64>,
+    /// Compile times are told as "so many times as fast", the others as "so many times the peer's".
+    as_speed_up: bool,
+}
+
+const COLUMNS: [Column; 5] = [
+    Column { heading: "CPU s", decimals: 2, value: |sample| Some(sample.compile.cpu), as_speed_up: true },
+    Column { heading: "wall s", decimals: 2, value: |sample| Some(sample.compile.wall), as_speed_up: true },
+    Column {
+        heading: "peak MiB",
+        decimals: 0,
+        value: |sample| Some(sample.compile.peak_memory),
+        as_speed_up: false,
+    },
+    Column {
+        heading: "code kB",
+        decimals: 0,
+        value: |sample| Some(sample.code_bytes? as f64 / 1e3),
+        as_speed_up: false,
+    },
+    Column { heading: "run s", decimals: 2, value: |sample| Some(sample.run?.cpu), as_speed_up: false },
+];
+
+/// What to measure, and how often.
+pub struct Benchmark<'a> {
+    /// The binary to measure.
+    pub trueline: &'a Trueline,
+    /// Where the inputs are.
+    pub corpus: &'a Corpus,
+    /// The rows of each table.
+    pub programs: &'a [&'static Program],
+    /// Every figure, the peer's too, is the best of this many runs.
+    pub runs: usize,
+    /// Whether to measure the peer, which takes most of the time.
+    pub with_peer: bool,
+}
+
+impl Benchmark<'_> {
+    /// Measures one part, and returns its table.
+    pub fn table(&self, part: Part) -> Result<String> {
+        let mut rows = Vec::new();
+        for program in self.programs {
+            let peer = self.with_peer.then(|| self.peer(part, program)).transpose()?;
+            rows.push((program.name, self.ours(part, program)?, peer));
+        }
+        let columns: Vec<_> = COLUMNS
+            .iter()
+            .filter(|column| rows.iter().all(|(_, ours, _)| (column.value)(ours).is_some()))
+            .collect();
+        let line = |first: &str, cell: &dyn Fn(&Column) -> String| {
+            format!(
+                "| {first} | {} |\n",
+                columns.iter().map(|column| cell(column)).collect::<Vec<_>>().join(" | ")
+            )
+        };
+
+        let mut table = format!("### {}\n\n", part.title());
+        table +=
+            &line(if self.with_peer { "ours / peer" } else { "ours" }, &|column| column.heading.to_owned());
+        table += &line("---", &|_| "---".to_owned());
+        for (name, ours, peer) in &rows {
+            table += &line(name, &|column| {
+                column.cell(column.of(ours), peer.as_ref().map(|peer| column.of(peer)))
+            });
+        }
+        table += &line("geometric mean", &|column| {
+            let ours = geometric_mean(rows.iter().map(|(_, ours, _)| column.of(ours)));
+            let peers = rows.iter().flat_map(|(.., peer)| peer).map(|peer| column.of(peer));
+            column.cell(ours, self.with_peer.then(|| geometric_mean(peers)))
+        });
+        Ok(table)
+    }
+
+    fn ours(&self, part: Part, program: &Program) -> Result<Sample> {
+        let level = match part {
+            Part::Text | Part::Bitcode => return self.read(self.trueline.command("opt"), part, program),
+            Part::O0 => "-O0",
+            Part::O2 => "-O2",
+            Part::Os => "-Os",
+            Part::Og => "-Og",
+        };
+        self.compile(part, program, |bitcode, object| {
+            Ok(self
+                .trueline
+                .command("cc")
+                .args([level, "-c"])
+                .arg(bitcode)
+                .arg("-o")
+                .arg(object)
+                .run()?
+                .usage)
+        })
+    }
+
+    fn peer(&self, part: Part, program: &Program) -> Result<Sample> {
+        let level = match part {
+            Part::Text | Part::Bitcode => return self.read(Command::new("opt-22"), part, program),
+            Part::O0 => return self.compile(part, program, |bitcode, object| llc("-O0", bitcode, object)),
+            Part::O2 => "-O2",
+            Part::Os => "-Os",
+            Part::Og => return self.ours(Part::O2, program),
+        };
+        self.compile(part, program, |bitcode, object| {
+            let optimised = object.with_extension("bc");
+            let opt = Command::new("opt-22").arg(level).arg(bitcode).arg("-o").arg(&optimised).run()?;
+            Ok(opt.usage.then(llc("-O2", &optimised, object)?))
+        })
+    }
+
+    fn read(&self, mut opt: Command, part: Part, program: &Program) -> Result<Sample> {
+        let input =
+            if part == Part::Text { self.corpus.text(program)? } else { self.corpus.bitcode(program)? };
+        opt.args(["-passes=verify", "-disable-output"]).arg(input);
+        Ok(Sample { compile: best_of(self.runs, || Ok(opt.run()?.usage))?, code_bytes: None, run: None })
+    }
+
+    fn compile(
+        &self,
+        part: Part,
+        program: &Program,
+        compile: impl Fn(&Path, &Path) -> Result<Usage>,
+    ) -> Result<Sample> {
+        let scratch = tempfile::tempdir()?;
+        let (bitcode, object) = (self.corpus.bitcode(program)?, scratch.path().join("program.o"));
+        let compile = best_of(self.runs, || compile(&bitcode, &object))?;
+        // `llc -O0` alone leaves calls to `alwaysinline` functions that no library defines, so its code is not run.
+        let run = (part != Part::O0).then(|| {
+            let executable = scratch.path().join(program.name);
+            Command::new("cc").arg(&object).args(program.link_flags()?).arg("-o").arg(&executable).run()?;
+            best_of(self.runs, || program.run(&executable))
+        });
+        Ok(Sample { compile, code_bytes: Some(machine_code(&object)?.len()), run: run.transpose()? })
+    }
+}
+
+impl Column {
+    fn of(&self, sample: &Sample) -> f64 {
+        (self.value)(sample).expect("both compilers are measured alike")
+    }
+
+    fn cell(&self, ours: f64, peer: Option<f64>) -> String {
+        let decimals = self.decimals;
+        let mut cell = format!("{ours:.decimals$}");
+        let _ = match peer {
+            Some(peer) if self.as_speed_up => {
+                write!(cell, " / {peer:.decimals$} ({:.1}x as fast)", peer / ours)
+            }
+            Some(peer) => write!(cell, " / {peer:.decimals$} ({:.2}x)", ours / peer),
+            None => Ok(()),
+        };
+        cell
+    }
+}
+
+fn llc(level: &str, bitcode: &Path, object: &Path) -> Result<Usage> {
+    let mut llc = Command::new("llc-22");
+    Ok(llc
+        .args([level, "-relocation-model=pic", "-filetype=obj"])
+        .arg(bitcode)
+        .arg("-o")
+        .arg(object)
+        .run()?
+        .usage)
+}
+
+fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let logarithms: Vec<_> = values.map(f64::ln).collect();
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
+}

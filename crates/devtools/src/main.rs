@@ -1,0 +1,249 @@
+//! The `devtools` command.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, Parser, Subcommand};
+use rayon::prelude::*;
+use trueline_devtools::bench::{Benchmark, Part};
+use trueline_devtools::corpus::{Corpus, Form, PROGRAMS, Program};
+use trueline_devtools::scale::{SHAPES, Shape};
+use trueline_devtools::{Trueline, Verdict, abi, csmith, repository};
+
+/// Trueline's benchmark and long-running checks.
+#[derive(Parser)]
+struct Options {
+    /// The binary to test [default: the `trueline` beside this program]
+    #[arg(long, global = true)]
+    trueline: Option<PathBuf>,
+    /// Where the corpus and generated inputs are kept [default: target/tmp]
+    #[arg(long, global = true)]
+    cache: Option<PathBuf>,
+    /// How many seeds to check at once [default: one for each core]
+    #[arg(short, long, global = true)]
+    jobs: Option<usize>,
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Build the corpus, compile it, and check the checksums
+    Corpus {
+        #[command(flatten)]
+        programs: Programs,
+        #[command(flatten)]
+        levels: Levels,
+        /// What to compile from: ll, bc, sources
+        #[arg(long, value_delimiter = ',', default_value = "bc", value_parser = parse_form)]
+        from: Vec<Form>,
+        /// Only build the modules of all seven programs
+        #[arg(long)]
+        build_only: bool,
+    },
+    /// Compare Csmith's programs with gcc
+    Csmith(Seeds),
+    /// Call random signatures across to gcc's code
+    Abi(Seeds),
+    /// Measure Trueline beside LLVM 22
+    Bench {
+        #[command(flatten)]
+        programs: Programs,
+        /// The tables to make: text, bitcode, O0, O2, Os, Og
+        #[arg(long, value_delimiter = ',', default_value = "text,bitcode,O0,O2,Og", value_parser = parse_part)]
+        parts: Vec<Part>,
+        /// Take the best of this many runs
+        #[arg(long, default_value_t = 3)]
+        runs: usize,
+        /// Measure Trueline alone
+        #[arg(long)]
+        no_peer: bool,
+    },
+    /// Check that ten times the input costs at most 15 times the time and memory
+    Scale {
+        /// [default: all]
+        #[arg(value_parser = parse_shape)]
+        shapes: Vec<&'static Shape>,
+        #[command(flatten)]
+        levels: Levels,
+        /// Take the best of this many runs
+        #[arg(long, default_value_t = 3)]
+        runs: usize,
+    },
+}
+
+#[derive(Args)]
+struct Programs {
+    /// Of sqlite, lua, zlib, zstd, stb, json and regex [default: the first five]
+    #[arg(value_parser = Program::named)]
+    programs: Vec<&'static Program>,
+}
+
+impl Programs {
+    fn chosen(self) -> Vec<&'static Program> {
+        if self.programs.is_empty() { Program::in_c().collect() } else { self.programs }
+    }
+}
+
+#[derive(Args)]
+struct Levels {
+    /// Optimisation levels, as in -O0,2,s,g
+    #[arg(short = 'O', value_delimiter = ',', default_value = "0,2", value_parser = |level: &str| anyhow::Ok(format!("-O{level}")))]
+    levels: Vec<String>,
+}
+
+impl Levels {
+    fn flags(&self) -> Vec<&str> {
+        self.levels.iter().map(String::as_str).collect()
+    }
+}
+
+#[derive(Args)]
+struct Seeds {
+    /// One seed, or a range such as 1-500
+    #[arg(value_parser = parse_seeds)]
+    seeds: RangeInclusive<u64>,
+    #[command(flatten)]
+    levels: Levels,
+}
+
+const MAX_GROWTH: f64 = 15.0;
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    rayon::ThreadPoolBuilder::new().num_threads(options.jobs.unwrap_or(0)).build_global()?;
+    let cache = options.cache.unwrap_or_else(|| repository().join("target/tmp"));
+    let corpus = Corpus::new(cache.join("corpus"))?;
+    let trueline = options.trueline.map_or_else(Trueline::beside_this_program, Trueline::new);
+    match options.task {
+        Task::Corpus { build_only: true, .. } => {
+            PROGRAMS.iter().try_for_each(|program| corpus.text(program).map(drop))
+        }
+        Task::Corpus { programs, levels, from, .. } => {
+            check_corpus(&trueline?, &corpus, &programs.chosen(), &from, &levels)
+        }
+        Task::Csmith(Seeds { seeds, levels }) => {
+            let trueline = trueline?;
+            check_seeds(seeds, |seed| csmith::check(&trueline, &cache.join("csmith"), seed, &levels.flags()))
+        }
+        Task::Abi(Seeds { seeds, levels }) => {
+            let trueline = trueline?;
+            check_seeds(seeds, |seed| abi::check(&trueline, seed, &levels.flags()))
+        }
+        Task::Bench { programs, parts, runs, no_peer } => {
+            let benchmark = Benchmark {
+                trueline: &trueline?,
+                corpus: &corpus,
+                programs: &programs.chosen(),
+                runs,
+                with_peer: !no_peer,
+            };
+            parts.into_iter().try_for_each(|part| benchmark.table(part).map(|table| println!("{table}")))
+        }
+        Task::Scale { shapes, levels, runs } => {
+            let shapes = if shapes.is_empty() { SHAPES.iter().collect() } else { shapes };
+            check_scaling(&trueline?, &cache.join("scale"), &shapes, &levels, runs)
+        }
+    }
+}
+
+fn check_corpus(
+    trueline: &Trueline,
+    corpus: &Corpus,
+    programs: &[&Program],
+    forms: &[Form],
+    levels: &Levels,
+) -> Result<()> {
+    let mut failures = 0;
+    for program in programs {
+        for (&form, level) in
+            forms.iter().flat_map(|form| levels.flags().into_iter().map(move |level| (form, level)))
+        {
+            let outcome = corpus.check(trueline, program, form, &[level]);
+            failures += usize::from(outcome.is_err());
+            let outcome = outcome.map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".to_owned());
+            println!("{} {level} from {form:?}: {outcome}", program.name);
+        }
+    }
+    ensure!(failures == 0, "{failures} failed");
+    Ok(())
+}
+
+fn check_seeds(seeds: RangeInclusive<u64>, check: impl Fn(u64) -> Result<Verdict> + Sync) -> Result<()> {
+    const FAILED: &str = "failed";
+    let outcome = |seed| match check(seed) {
+        Ok(Verdict::Agrees) => "agree".to_owned(),
+        Ok(Verdict::Skipped(reason)) => format!("skipped ({reason})"),
+        Err(error) => {
+            println!("seed {seed}: {error:#}");
+            FAILED.to_owned()
+        }
+    };
+    let mut counts = BTreeMap::<_, usize>::new();
+    for outcome in seeds.par_bridge().map(outcome).collect::<Vec<_>>() {
+        *counts.entry(outcome).or_default() += 1;
+    }
+    println!(
+        "{}",
+        counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect::<Vec<_>>().join(", ")
+    );
+    ensure!(!counts.contains_key(FAILED), "some seeds failed");
+    Ok(())
+}
+
+fn check_scaling(
+    trueline: &Trueline,
+    cache: &std::path::Path,
+    shapes: &[&Shape],
+    levels: &Levels,
+    runs: usize,
+) -> Result<()> {
+    let mut worst = 0f64;
+    println!("| shape | size | level | CPU s | peak MiB |\n| --- | --- | --- | --- | --- |");
+    for (shape, level) in
+        shapes.iter().flat_map(|shape| levels.flags().into_iter().map(move |level| (shape, level)))
+    {
+        let cells = match shape.measure(trueline, cache, level, runs) {
+            Ok([small, large]) => {
+                let (time, memory) = (large.cpu / small.cpu, large.peak_memory / small.peak_memory);
+                worst = worst.max(time).max(memory);
+                format!("{:.2} ({time:.1}x) | {:.0} ({memory:.1}x)", large.cpu, large.peak_memory)
+            }
+            Err(error) => {
+                worst = f64::INFINITY;
+                format!("FAILED: {error:#}")
+            }
+        };
+        println!("| {} | {} | {level} | {cells} |", shape.name, shape.large);
+    }
+    ensure!(worst <= MAX_GROWTH, "ten times the input cost more than {MAX_GROWTH} times as much");
+    Ok(())
+}
+
+fn parse_seeds(text: &str) -> Result<RangeInclusive<u64>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let seeds = first.parse()?..=last.parse()?;
+    ensure!(!seeds.is_empty(), "the range is empty");
+    Ok(seeds)
+}
+
+fn parse_form(text: &str) -> Result<Form> {
+    Ok(match text {
+        "ll" => Form::Text,
+        "bc" => Form::Bitcode,
+        "sources" => Form::Sources,
+        _ => bail!("no such form"),
+    })
+}
+
+fn parse_part(text: &str) -> Result<Part> {
+    let parts = [Part::Text, Part::Bitcode, Part::O0, Part::O2, Part::Os, Part::Og];
+    parts.into_iter().find(|part| format!("{part:?}").eq_ignore_ascii_case(text)).context("no such part")
+}
+
+fn parse_shape(name: &str) -> Result<&'static Shape> {
+    let names = || SHAPES.iter().map(|shape| shape.name).collect::<Vec<_>>().join(", ");
+    SHAPES.iter().find(|shape| shape.name == name).with_context(|| format!("the shapes are {}", names()))
+}
