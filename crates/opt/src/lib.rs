@@ -1,1 +1,71 @@
-//! Trueline's optimisation passes and their runner.
+//! Trueline's optimiser.
+//!
+//! [`run`] takes a module through a [`Pipeline`]. Most of the work is done by function passes, which
+//! see one body and the shared [`trueline_ir::Context`], and so run on all cores. Timing, verifying,
+//! printing, bisecting and auditing are the runner's business, so every pass gets them.
+//!
+//! - `order` lists the passes of the standard pipelines.
+//! - `pass` is what a function pass sees, and `effects` says what an instruction may do.
+//! - `scalar` holds the passes that reason about values and memory within one function.
+
+mod audit;
+pub mod effects;
+mod order;
+pub mod pass;
+mod pipeline;
+mod report;
+mod runner;
+pub mod scalar;
+
+pub use pipeline::Pipeline;
+pub use report::{PassReport, Report};
+use trueline_ir::{Context, Function, Module};
+
+/// Takes a module through a pipeline. The result does not depend on the number of threads.
+pub fn run(module: &mut Module, pipeline: &Pipeline, options: &RunOptions) -> Result<Report, Error> {
+    let runner = runner::Runner::new(options, pipeline.level());
+    for step in pipeline.steps() {
+        runner.run_step(module, step)?;
+    }
+    Ok(runner.into_report())
+}
+
+/// Aids for finding out what the passes do. The default has none of them.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    /// Fill in [`PassReport::time`].
+    pub time_passes: bool,
+    /// Verify what each pass leaves.
+    pub verify_each: bool,
+    /// Count what each pass costs the debugger.
+    pub audit: bool,
+    /// Skip the optional passes after this many runs, and log each run to standard error. The work is
+    /// done on one thread, so that a number means the same run every time.
+    pub bisect_limit: Option<u64>,
+    /// Print functions to standard error as passes change them. The work is done on one thread.
+    pub print_after: Option<PrintAfter>,
+}
+
+/// What to print as the passes run.
+#[derive(Clone, Debug)]
+pub struct PrintAfter {
+    /// The passes to print after; all of them if empty.
+    pub passes: Vec<String>,
+    /// The functions to print; all of them if empty.
+    pub functions: Vec<String>,
+    /// Gives a function's text.
+    pub printer: fn(&Context, &Function) -> Vec<u8>,
+}
+
+/// Why a pipeline could not be built or run.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("unknown pass '{name}'; the passes are: {known}")]
+    UnknownPass { name: String, known: String },
+    #[error("unbalanced brackets in the pipeline '{0}'")]
+    UnbalancedPipeline(String),
+    #[error("the IR is invalid after pass '{pass}': {cause}")]
+    InvalidIr { pass: &'static str, cause: String },
+    #[error("internal error in pass '{pass}' on function '{function}': {cause}")]
+    Crashed { pass: &'static str, function: String, cause: String },
+}

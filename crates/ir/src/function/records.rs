@@ -9,7 +9,7 @@ use cranelift_entity::packed_option::PackedOption;
 use super::operands::OperandRange;
 use super::uses::User;
 use super::{Block, Function, Inst, Loc, Value};
-use crate::{Expr, Md};
+use crate::{Context, Expr, Md};
 
 /// A debug record of one function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -101,6 +101,16 @@ impl Function {
         let operands = self.record_operands(record);
         let addresses = usize::from(matches!(self.record(record).kind, RecordKind::Assign { .. }));
         &operands[..operands.len().saturating_sub(addresses)]
+    }
+
+    /// Whether a record gives its variable a value or an address, rather than saying that it has none.
+    pub fn record_has_value(&self, cx: &Context, record: Record) -> bool {
+        let is_defined = |value: &Value| {
+            value
+                .as_const()
+                .is_none_or(|id| !cx.is_undefined(id) && cx.const_type(id) != crate::Type::METADATA)
+        };
+        self.record_values(record).iter().all(is_defined)
     }
 
     pub fn set_record_operand(&mut self, record: Record, index: usize, value: Value) {

@@ -1,0 +1,185 @@
+//! Runs the steps of a pipeline, with the aids that [`RunOptions`] asks for around each pass.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use rayon::prelude::*;
+use smallvec::SmallVec;
+use trueline_ir::{AttrKind, Context, Function, Module, OptLevel};
+
+use crate::audit::Snapshot;
+use crate::pass::{Changed, FunctionPass, PassContext};
+use crate::pipeline::Step;
+use crate::{Error, PassReport, Report, RunOptions};
+
+pub(crate) struct Runner<'a> {
+    options: &'a RunOptions,
+    pub level: OptLevel,
+    report: Mutex<Report>,
+    runs: AtomicU64,
+}
+
+/// One function on its way through passes.
+pub(crate) struct Job<'a> {
+    runner: &'a Runner<'a>,
+    pub pass: PassContext<'a>,
+    /// The passes that have run since the function last changed.
+    settled: SmallVec<[&'static str; 16]>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(options: &'a RunOptions, level: OptLevel) -> Self {
+        Self { options, level, report: Mutex::default(), runs: AtomicU64::new(0) }
+    }
+
+    pub fn run_step(&self, module: &mut Module, step: &Step) -> Result<(), Error> {
+        match step {
+            Step::Functions(passes) => self.for_each_function(module, |job| job.run_all(passes)),
+        }
+    }
+
+    pub fn into_report(self) -> Report {
+        let mut report = self.report.into_inner().unwrap_or_else(PoisonError::into_inner);
+        report.sort();
+        report
+    }
+
+    /// Whether the work must be done on one thread and in a fixed order.
+    pub fn is_serial(&self) -> bool {
+        self.options.bisect_limit.is_some() || self.options.print_after.is_some()
+    }
+
+    /// Works on every function that may be optimised, the largest first so that no core is left waiting.
+    fn for_each_function(
+        &self,
+        module: &mut Module,
+        work: impl Fn(&mut Job<'_>) -> Result<(), Error> + Sync,
+    ) -> Result<(), Error> {
+        let Module { cx, bodies } = module;
+        let wanted = cx.globals().into_iter().filter(|&id| may_optimise(cx, id));
+        let mut taken: Vec<_> = wanted.filter_map(|id| bodies.take(id)).collect();
+        let run = |func: &mut Box<Function>| {
+            let result = work(&mut self.start(cx, func));
+            func.forget_uses();
+            result
+        };
+        let result = if self.is_serial() {
+            taken.iter_mut().try_for_each(run)
+        } else {
+            taken.sort_by_key(|func| std::cmp::Reverse(func.inst_count()));
+            taken.iter_mut().par_bridge().try_for_each(run)
+        };
+        taken.into_iter().for_each(|func| bodies.put(func));
+        result
+    }
+
+    pub fn start<'b>(&'b self, cx: &'b Context, func: &'b mut Function) -> Job<'b> {
+        let mut pass = PassContext::new(cx, func, self.level);
+        pass.remove_unreachable_blocks();
+        Job { runner: self, pass, settled: SmallVec::new() }
+    }
+
+    /// Whether the bisecting limit lets an optional pass run.
+    fn admits(&self, pass: &str, subject: impl FnOnce() -> String) -> bool {
+        let Some(limit) = self.options.bisect_limit else { return true };
+        let number = self.runs.fetch_add(1, Ordering::Relaxed) + 1;
+        let verdict = if number <= limit { "running" } else { "NOT running" };
+        log(format!("BISECT: {verdict} pass ({number}) {pass} on {}\n", subject()).as_bytes());
+        number <= limit
+    }
+
+    fn is_measuring(&self) -> bool {
+        self.options.time_passes || self.options.audit
+    }
+
+    fn record(&self, run: PassReport) {
+        self.report.lock().unwrap_or_else(PoisonError::into_inner).add(run);
+    }
+}
+
+impl Job<'_> {
+    pub fn run_all(&mut self, passes: &[&'static FunctionPass]) -> Result<(), Error> {
+        for pass in passes {
+            if !self.settled.contains(&pass.name) {
+                self.run_optional(pass.name, pass.run)?;
+                self.settled.push(pass.name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a pass that bisecting may skip.
+    pub fn run_optional(
+        &mut self,
+        name: &'static str,
+        run: impl FnOnce(&mut PassContext<'_>) -> Changed,
+    ) -> Result<Changed, Error> {
+        let is_admitted = self.runner.admits(name, || self.function_name());
+        if is_admitted { self.run_required(name, run) } else { Ok(Changed::Nothing) }
+    }
+
+    pub fn run_required(
+        &mut self,
+        name: &'static str,
+        run: impl FnOnce(&mut PassContext<'_>) -> Changed,
+    ) -> Result<Changed, Error> {
+        let options = self.runner.options;
+        let snapshot = options.audit.then(|| Snapshot::take(self.pass.cx, self.pass.func));
+        let start = self.runner.is_measuring().then(Instant::now);
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let changed = run(&mut self.pass);
+            if changed == Changed::ControlFlow {
+                self.pass.forget_control_flow();
+                self.pass.remove_unreachable_blocks();
+            }
+            changed
+        }));
+        let changed = outcome.map_err(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str);
+            let cause = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic").to_owned();
+            Error::Crashed { pass: name, function: self.function_name(), cause }
+        })?;
+        if let Some(start) = start {
+            let (time, changes) = (start.elapsed(), changed.any().into());
+            let mut report = PassReport { name, time, runs: 1, changes, ..PassReport::default() };
+            if let Some(snapshot) = snapshot {
+                snapshot.compare(self.pass.cx, self.pass.func, &mut report);
+            }
+            self.runner.record(report);
+        }
+        if changed.any() {
+            self.settled.clear();
+            self.print_after(name);
+        }
+        Ok(changed)
+    }
+
+    fn print_after(&self, pass: &str) {
+        let Some(print) = &self.runner.options.print_after else { return };
+        let function = self.function_name();
+        let selects =
+            |names: &[String], name: &str| names.is_empty() || names.iter().any(|other| other == name);
+        if selects(&print.passes, pass) && selects(&print.functions, &function) {
+            log(format!("; *** IR Dump After {pass} on {function} ***\n").as_bytes());
+            log(&(print.printer)(self.pass.cx, self.pass.func));
+        }
+    }
+
+    fn function_name(&self) -> String {
+        self.pass.cx.text(self.pass.cx.global(self.pass.func.global()).name).into_owned()
+    }
+}
+
+/// Whether the optional passes may touch a function.
+pub(crate) fn may_optimise(cx: &Context, function: trueline_ir::GlobalId) -> bool {
+    let attrs = cx.global_function_attrs(function);
+    !attrs.has(AttrKind::OptNone) && !attrs.has(AttrKind::Naked)
+}
+
+fn log(text: &[u8]) {
+    // A closed standard error is no reason to stop compiling.
+    let _ = std::io::stderr().write_all(text);
+}
