@@ -1,0 +1,179 @@
+//! The debug info of one function, built and encoded on the thread that compiled it.
+
+mod scopes;
+mod variables;
+
+use trueline_ir::metadata::{Fragment, Subprogram};
+use trueline_ir::{Context, Function, GlobalId, Loc, Md};
+
+pub(crate) use self::scopes::{Extent, Scope};
+pub use self::variables::VariableId;
+pub(crate) use self::variables::{Entity, EntityLocation, type_size};
+use self::{scopes::Scopes, variables::Variables};
+use crate::line::{self, Sequence};
+use crate::section::{Buffer, Span};
+use crate::{CodeRange, Detail, Place};
+
+/// A row of the line table. Of the rows at one offset, the last describes the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row {
+    pub offset: u32,
+    /// `None` is the opening of the function.
+    pub loc: Option<Loc>,
+    /// Whether a debugger may stop here.
+    pub is_statement: bool,
+    /// Whether this is where a breakpoint on the function belongs.
+    pub prologue_end: bool,
+    /// Whether the code from here on lies in the scope of `loc`. Otherwise the scope stays as it was.
+    pub sets_scope: bool,
+}
+
+/// What a call calls.
+#[derive(Clone, Copy, Debug)]
+pub enum Callee<Address> {
+    Direct(GlobalId),
+    /// The function at an address that can still be computed while the call is under way.
+    Indirect(Address),
+    Unknown,
+}
+
+#[derive(Debug)]
+pub(crate) struct CallSite {
+    pub return_offset: u32,
+    pub callee: Callee<Span>,
+    pub is_tail: bool,
+    /// Its part of [`FunctionInfo::arguments`].
+    pub arguments: Span,
+}
+
+/// All that [`crate::link`] needs to know of a function. The IR of its body is no longer needed.
+#[derive(Debug)]
+pub struct FunctionInfo {
+    pub(crate) function: GlobalId,
+    pub(crate) size: u32,
+    pub(crate) lines: Sequence<Md>,
+    /// Each comes after its parent. The first is the function's own subprogram.
+    pub(crate) scopes: Vec<Scope>,
+    /// Sorted by scope.
+    pub(crate) entities: Vec<Entity>,
+    /// Every call of the function, or `None` if they are not described.
+    pub(crate) calls: Option<Vec<CallSite>>,
+    /// The registers that calls pass, each with an expression for its value.
+    pub(crate) arguments: Vec<(u16, Span)>,
+    /// Expressions, and the entries of lists.
+    pub(crate) encoded: Buffer,
+}
+
+/// Collects the description of one function after another, reusing its memory.
+///
+/// Call [`Self::begin`] first, then the others in any order, and [`Self::finish`] last.
+#[derive(Default)]
+pub struct FunctionBuilder {
+    version: u16,
+    info: Option<FunctionInfo>,
+    scopes: Scopes,
+    variables: Variables,
+}
+
+impl FunctionBuilder {
+    /// Starts a function of `size` bytes that has a subprogram. Its rows are sorted, and start at offset 0.
+    pub fn begin(&mut self, cx: &Context, func: &Function, subprogram: Md, rows: &[Row], size: u32) {
+        self.version = crate::version(cx);
+        self.scopes.begin(subprogram);
+        let opening = cx.node_as::<Subprogram>(subprogram).unwrap_or_default();
+        let opening_line = if opening.scope_line == 0 { opening.line } else { opening.scope_line };
+        let rows = rows.iter().map(|row| {
+            let (scope, file, line, column) = match row.loc.map(|loc| func.location(loc)) {
+                Some(location) => {
+                    let (scope, file) = self.scopes.of_location(cx, func, location);
+                    (scope, file, location.line, location.column.into())
+                }
+                None => (Scopes::ROOT, opening.file, opening_line, 0),
+            };
+            if row.sets_scope {
+                self.scopes.enter(scope, row.offset);
+            }
+            let &Row { offset, is_statement, prologue_end, .. } = row;
+            line::Row { offset, file, line, column, is_statement, prologue_end }
+        });
+        self.info = Some(FunctionInfo {
+            function: func.global(),
+            size,
+            lines: Sequence::new(rows, size),
+            scopes: Vec::new(),
+            entities: Vec::new(),
+            calls: None,
+            arguments: Vec::new(),
+            encoded: Buffer::default(),
+        });
+        self.scopes.close(size);
+        self.variables.begin();
+        if Detail::of_subprogram(cx, subprogram) == Detail::Full {
+            self.variables.add_retained(cx, func, &mut self.scopes);
+        }
+    }
+
+    /// One instance of a `DILocalVariable` or `DILabel`; `None` if no code lies in its scope.
+    pub fn variable(&mut self, cx: &Context, node: Md, inlined_at: Option<Loc>) -> Option<VariableId> {
+        self.variables.find_or_add(cx, node, inlined_at, &self.scopes)
+    }
+
+    /// The first offset, from `offset` on, at which a variable is in scope.
+    pub fn next_in_scope(&self, variable: VariableId, offset: u32) -> Option<u32> {
+        self.scopes.next_offset_in(self.variables.scope(variable), offset)
+    }
+
+    /// Says where a variable, or a fragment of it, is during a range.
+    ///
+    /// The ranges of one fragment come in order, and those of overlapping fragments do not overlap. What is
+    /// said of code outside the variable's scope does not count.
+    pub fn locate(
+        &mut self,
+        variable: VariableId,
+        fragment: Option<Fragment>,
+        range: CodeRange,
+        place: &Place,
+    ) {
+        self.variables.locate(variable, fragment, range, place, self.version);
+    }
+
+    /// Gives a label its address, unless it has one.
+    pub fn place_label(&mut self, label: VariableId, offset: u32) {
+        self.variables.place_label(label, offset);
+    }
+
+    /// Promises that [`Self::call`] is told of every call in the function.
+    pub fn describe_calls(&mut self) {
+        self.info.as_mut().expect("a function has begun").calls.get_or_insert_default();
+    }
+
+    /// Describes a call. Each argument is a register with a value that holds until the call returns.
+    pub fn call(
+        &mut self,
+        return_offset: u32,
+        callee: Callee<Place>,
+        is_tail: bool,
+        arguments: &[(u16, Place)],
+    ) {
+        let info = self.info.as_mut().expect("a function has begun");
+        let mut encode = |place: &Place| place.encode_steps(&mut info.encoded, self.version);
+        let callee = match callee {
+            Callee::Direct(function) => Callee::Direct(function),
+            Callee::Indirect(address) => encode(&address).map_or(Callee::Unknown, Callee::Indirect),
+            Callee::Unknown => Callee::Unknown,
+        };
+        let start = info.arguments.len() as u32;
+        info.arguments
+            .extend(arguments.iter().filter_map(|(register, value)| Some((*register, encode(value)?))));
+        let arguments = Span { start, end: info.arguments.len() as u32 };
+        info.calls.get_or_insert_default().push(CallSite { return_offset, callee, is_tail, arguments });
+    }
+
+    /// Encodes the lists of the function.
+    pub fn finish(&mut self, cx: &Context) -> FunctionInfo {
+        let mut info = self.info.take().expect("a function has begun");
+        info.entities = self.variables.finish(cx, &self.scopes, &mut info.encoded, self.version);
+        info.scopes = self.scopes.finish(&mut info.encoded, self.version);
+        info
+    }
+}
