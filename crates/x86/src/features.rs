@@ -1,5 +1,7 @@
 //! The instruction-set extensions that a function may use, from its `target-cpu` and `target-features`.
 
+use trueline_ir::{Context, GlobalId};
+
 bitflags::bitflags! {
     /// The extensions that change which code we select. Using fewer than the processor has is always correct.
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -47,6 +49,14 @@ const EXTENSIONS: [(&str, Features, Features); 17] = [
 ];
 
 impl Features {
+    /// The features of a function.
+    pub fn of(cx: &Context, function: GlobalId) -> Features {
+        let attribute = |key| cx.global_function_attrs(function).string(cx, key).unwrap_or_default();
+        let [cpu, list] =
+            ["target-cpu", "target-features"].map(|key| String::from_utf8_lossy(attribute(key)));
+        Features::parse(&cpu, &list)
+    }
+
     /// The features of a processor, changed by a list such as `+avx2,-bmi`.
     /// A processor that we do not know has the baseline's.
     pub fn parse(cpu: &str, list: &str) -> Features {

@@ -2,4 +2,5 @@
 
 pub mod features;
 pub mod inline_asm;
+pub mod layout;
 pub mod mir;
