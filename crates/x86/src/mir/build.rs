@@ -3,9 +3,9 @@
 use cranelift_entity::EntityRef;
 
 use super::{
-    Access, Address, Anchor, AsmTemplate, Block, BlockData, Code, Condition, DebugValue, Edge, Frame,
-    Function, Inst, InstFlags, Marker, MarkerKind, NO_RECIPE, Op, Operand, Origin, PReg, Param, PoolData,
-    Recipe, Record, RegClass, RegSet, Relocation, Role, SourceInst, Span, Symbol, VReg, VRegData,
+    Access, Address, Anchor, AsmTemplate, Block, BlockData, Code, Condition, Edge, Frame, Function, Inst,
+    InstFlags, Marker, NO_RECIPE, Op, Operand, PReg, Param, PoolData, Recipe, RegClass, RegSet, Relocation,
+    Role, Slot, Span, Symbol, VReg, VRegData,
 };
 
 /// The target of a call.
@@ -26,32 +26,36 @@ pub struct Mark {
     markers: usize,
 }
 
+impl Default for Function {
+    fn default() -> Function {
+        Function::new()
+    }
+}
+
 /// Values and other things that instructions refer to.
 impl Function {
-    /// A function with an empty entry block, which is current. Its prologue has the given origin.
-    pub fn new(origin: Origin) -> Function {
+    /// A function with an empty entry block, which is current.
+    pub fn new() -> Function {
         let mut function = Function {
             blocks: Default::default(),
-            layout: Vec::new(),
+            layout: vec![Block::ENTRY],
             vregs: Default::default(),
             frame: Frame::default(),
             has_avx: false,
             optimize_for_size: false,
             operands: Vec::new(),
             arguments: Vec::new(),
-            debug_values: Vec::new(),
+            homes: Default::default(),
             pool: Default::default(),
             jump_tables: Default::default(),
             labels: Vec::new(),
             externals: Vec::new(),
             asm_bodies: Vec::new(),
-            entry_origin: origin,
             recipes: Vec::new(),
             recipe_registers: Default::default(),
             pool_entries: Default::default(),
             has_aliases: false,
             current: Block::ENTRY,
-            origin,
         };
         function.new_block(1.0);
         function
@@ -123,7 +127,7 @@ impl Function {
 
 /// Blocks and the insertion point.
 impl Function {
-    /// A new block that is expected to run `frequency` times for each call of the function.
+    /// A new block, with a `frequency` of 0 if it is known to be cold and otherwise 1.
     pub fn new_block(&mut self, frequency: f32) -> Block {
         self.blocks.push(BlockData { frequency, ..BlockData::default() })
     }
@@ -140,17 +144,15 @@ impl Function {
 
     /// Appends the instructions that follow to `block`.
     pub fn switch_to(&mut self, block: Block) {
+        if self.blocks[block].insts.is_empty() && self.layout.last() != Some(&block) {
+            self.layout.push(block);
+        }
         self.current = block;
     }
 
     /// The block that instructions are appended to.
     pub fn current_block(&self) -> Block {
         self.current
-    }
-
-    /// Sets the origin of the instructions that follow.
-    pub fn set_origin(&mut self, origin: Origin) {
-        self.origin = origin;
     }
 
     /// The end of the current block. `Mark::default()` is its start.
@@ -170,25 +172,11 @@ impl Function {
         }
     }
 
-    /// Puts a debug record before the next instruction, with what became of each of its operands.
-    pub fn mark_record(&mut self, record: Record, values: impl IntoIterator<Item = DebugValue>) {
-        let values = Span::append(&mut self.debug_values, values);
-        self.push_marker(MarkerKind::Record(record, values));
-    }
-
-    /// Says that a source statement starts before the next instruction.
-    pub fn mark_statement(&mut self, origin: Origin) {
-        self.push_marker(MarkerKind::Statement(origin));
-    }
-
     /// Says that the code of an IR instruction starts before the next instruction.
-    pub fn mark_source(&mut self, inst: SourceInst) {
-        self.push_marker(MarkerKind::Source(inst));
-    }
-
-    fn push_marker(&mut self, kind: MarkerKind) {
+    #[inline]
+    pub fn mark_source(&mut self, source: trueline_ir::Inst) {
         let block = &mut self.blocks[self.current];
-        block.markers.push(Marker { before: block.insts.len() as u32, kind });
+        block.markers.push(Marker { before: block.insts.len() as u32, source });
     }
 }
 
@@ -204,7 +192,7 @@ impl Function {
     /// Starts any instruction.
     #[inline]
     pub fn start(&mut self, op: Op) -> InstBuilder<'_> {
-        let mut inst = Inst::new(op, self.origin);
+        let mut inst = Inst::new(op);
         inst.operands.start = self.operands.len() as u32;
         InstBuilder { function: self, inst }
     }
@@ -225,6 +213,16 @@ impl Function {
     /// Keeps a value alive up to here, in a register or in memory, with no code.
     pub fn keep_alive(&mut self, value: VReg) {
         self.start(Op::Nothing).read(value).emit();
+    }
+
+    /// Says that the life of a slot's contents starts here. Slots that are never alive together may overlap.
+    pub fn start_lifetime(&mut self, slot: Slot) {
+        self.start(Op::LifetimeStart).imm(slot.index() as i64).emit();
+    }
+
+    /// Says that the life of a slot's contents ends here.
+    pub fn end_lifetime(&mut self, slot: Slot) {
+        self.start(Op::LifetimeEnd).imm(slot.index() as i64).emit();
     }
 
     /// Starts a System V call. Add arguments with `read_fixed` and results with `def_fixed`. Store stack
@@ -334,15 +332,25 @@ impl Function {
     /// Gives the arguments of the edge from the current block to `target`.
     pub fn pass(&mut self, target: Block, arguments: &[VReg]) {
         let arguments = Span::append(&mut self.arguments, arguments.iter().copied());
+        self.edge_to(target).arguments = arguments;
+    }
+
+    /// Says how often the edge from the current block to `target` is taken, compared with its siblings.
+    pub fn weigh(&mut self, target: Block, weight: u32) {
+        let edge = self.edge_to(target);
+        edge.weight = edge.weight.saturating_add(weight.max(1));
+    }
+
+    fn edge_to(&mut self, target: Block) -> &mut Edge {
         let successors = &mut self.blocks[self.current].successors;
         // The long lists, of jump tables, are sorted.
         let sorted = successors.binary_search_by_key(&target, |edge| edge.target).ok();
         let index = sorted.or_else(|| successors.iter().position(|edge| edge.target == target));
-        successors[index.expect("the target is a successor")].arguments = arguments;
+        &mut successors[index.expect("the target is a successor")]
     }
 
     fn add_successors(&mut self, targets: impl IntoIterator<Item = Block>) {
-        let edges = targets.into_iter().map(|target| Edge { target, arguments: Span::default() });
+        let edges = targets.into_iter().map(|target| Edge::to(target));
         self.blocks[self.current].successors.extend(edges);
     }
 

@@ -72,7 +72,11 @@ impl Function {
         match (inst.op, inst.anchor) {
             (Op::Move, _) => report(Effect::Copy { from: reg(1), to: reg(0), size: size(1) }),
             (Op::Spill, Anchor::Slot(slot)) => {
-                report(Effect::Copy { from: reg(0), to: Location::Slot(slot), size: size(0) });
+                report(Effect::Copy {
+                    from: reg(0),
+                    to: Location::Slot(slot),
+                    size: size(0).min(self.frame.slots[slot].size as u32),
+                });
             }
             (Op::Reload, Anchor::Slot(slot)) => {
                 report(Effect::Copy { from: Location::Slot(slot), to: reg(0), size: size(0) });

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Address, Anchor, Code, Origin, PReg, RegSet, Segment, Symbol, VReg};
+use super::{Address, Anchor, Code, PReg, RegSet, Segment, Symbol, VReg};
 
 /// A run of entries in one of a function's pools.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -109,6 +109,12 @@ impl Condition {
         self.member_of(if wide { Code::Cmovo_r64_rm64 } else { Code::Cmovo_r32_rm32 }, 3)
     }
 
+    /// The inverse of [`Condition::move_code`].
+    pub fn of_move(code: Code) -> Option<(Condition, bool)> {
+        let distance = (code as usize).checked_sub(Code::Cmovo_r32_rm32 as usize)?;
+        (distance < 48 && distance % 3 < 2).then(|| (Condition::ALL[distance / 3], distance % 3 == 1))
+    }
+
     /// `jcc rel32`.
     pub fn jump_code(self) -> Code {
         self.member_of(Code::Jo_rel32_64, 3)
@@ -128,6 +134,10 @@ pub enum Op {
     Machine(Code),
     /// No code: defines and reads its operands. It receives the arguments, or keeps a value alive.
     Nothing,
+    /// No code: the slot whose index is the immediate comes alive.
+    LifetimeStart,
+    /// No code: that slot dies.
+    LifetimeEnd,
     /// Defines the first operand as a copy of the second, within one register file.
     Copy,
     /// A call: of the register operand that is encoded, else of [`Inst::callee`], else through memory.
@@ -141,7 +151,7 @@ pub enum Op {
     Asm,
     /// The allocator moves a value from the second operand's register to the first's.
     Move,
-    /// The allocator stores its operand to the anchor's slot.
+    /// The allocator stores its operand to the anchor's slot, filling it.
     Spill,
     /// The allocator loads its operand from the anchor's slot.
     Reload,
@@ -196,7 +206,7 @@ bitflags::bitflags! {
         const PROLOGUE = 1 << 6;
         /// Part of an epilogue.
         const EPILOGUE = 1 << 7;
-        /// Put in by the allocator. It has the origin of the instruction that it serves.
+        /// Put in by the allocator.
         const INSERTED = 1 << 8;
     }
 }
@@ -279,15 +289,13 @@ pub struct Inst {
     pub segment: Segment,
     /// The immediate.
     pub imm: i64,
-    /// The source position that it stands for.
-    pub origin: Origin,
     /// After encoding, the offset just past its last byte. It starts where the one before it ends.
     pub end: u32,
 }
 
 impl Inst {
     /// An instruction with no operands.
-    pub fn new(op: Op, origin: Origin) -> Inst {
+    pub fn new(op: Op) -> Inst {
         Inst {
             op,
             flags: InstFlags::empty(),
@@ -298,7 +306,6 @@ impl Inst {
             scale: 1,
             segment: Segment::None,
             imm: 0,
-            origin,
             end: 0,
         }
     }

@@ -5,7 +5,6 @@
 //!
 //! ```text
 //! f.switch_to(block);
-//! f.set_origin(origin);
 //! f.inst(Code::Mov_r32_rm32).def(a).mem(Address::slot(slot)).emit();
 //! f.inst(Code::Add_r32_rm32).modify(sum, a).read(b).emit();              // sum = a + b
 //! f.inst(Code::Shl_rm32_CL).modify(c, sum).read_fixed(n, PReg::RCX).emit();
@@ -30,9 +29,11 @@
 mod address;
 mod asm;
 mod build;
+mod edit;
 mod effect;
 mod frame;
 mod inst;
+mod print;
 mod register;
 
 pub use address::{Address, Anchor, Relocation, Segment, Symbol};
@@ -47,15 +48,8 @@ pub use register::{PReg, RegClass, RegSet};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
-/// The source position of an instruction.
-pub type Origin = u32;
-/// A debug record of the IR function.
-pub type Record = u32;
-/// An instruction of the IR function.
-pub type SourceInst = u32;
-/// A global of the IR module.
-pub type GlobalId = u32;
+pub use trueline_ir::GlobalId;
+use trueline_ir::{self as ir, EntityRef, ValueKind};
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
@@ -120,8 +114,17 @@ const NO_RECIPE: u32 = u32::MAX;
 pub struct Edge {
     /// Where it leads.
     pub target: Block,
-    /// The values of the target's parameters, in [`Function::arguments`]; none after allocation.
+    /// The values of the target's parameters, in [`Function::arguments`].
     pub arguments: Span,
+    /// How often it is taken compared with its siblings, or 0 if that is not known.
+    pub weight: u32,
+}
+
+impl Edge {
+    /// An edge with no arguments and no weight.
+    pub fn to(target: Block) -> Edge {
+        Edge { target, arguments: Span::default(), weight: 0 }
+    }
 }
 
 /// A block parameter: the machine form of a phi.
@@ -144,35 +147,51 @@ pub struct BlockData {
     pub markers: Vec<Marker>,
     /// What each means is up to the terminator; see [`Op`].
     pub successors: SmallVec<[Edge; 2]>,
-    /// Estimated executions per call of the function.
+    /// Estimated executions per call of the function. Selection gives 0 to a cold block.
     pub frequency: f32,
+    /// After layout, the block that jumps go to instead, because this one has no code.
+    pub bypass: Option<Block>,
+    /// After frame layout, whether the prologue has run when control enters it.
+    pub is_framed: bool,
     /// The alignment of its first byte, as a power of two.
     pub align_log2: u8,
     /// After encoding, the offset of its first byte in the function.
     pub start: u32,
 }
 
-/// A note for the debugger, which takes effect just before an instruction.
+/// Says where the code of an IR instruction, if it has any, starts. Code that is inserted later belongs to
+/// the marker before it; in a block with none, such as one on a split edge, to its predecessor's last.
 #[derive(Clone, Copy, Debug)]
 pub struct Marker {
-    /// The index of that instruction in the block.
+    /// The index of the first machine instruction in the block.
     pub before: u32,
-    /// What it says.
-    pub kind: MarkerKind,
+    /// The IR instruction, which has the source position and the debug records.
+    pub source: ir::Inst,
 }
 
-/// What a [`Marker`] says.
-#[derive(Clone, Copy, Debug)]
-pub enum MarkerKind {
-    /// A debug record of the IR, with one entry of [`Function::debug_values`] for each of its operands.
-    Record(Record, Span),
-    /// A source statement starts here.
-    Statement(Origin),
-    /// The code of an IR instruction, if it has any, starts here.
-    Source(SourceInst),
+/// What became of each argument and instruction result of the IR function.
+#[derive(Clone, Debug, Default)]
+pub struct Homes {
+    /// By the argument's index.
+    pub args: Vec<DebugValue>,
+    /// By the instruction's index.
+    pub insts: Vec<DebugValue>,
 }
 
-/// What became of an operand of a debug record.
+impl Homes {
+    /// What became of a value.
+    pub fn get(&self, value: ir::Value) -> DebugValue {
+        let home = match value.kind() {
+            ValueKind::Inst(inst) => self.insts.get(inst.index()),
+            ValueKind::Arg(index) => self.args.get(index as usize),
+            ValueKind::Block(_) => None,
+            ValueKind::Const(_) => return DebugValue::Constant,
+        };
+        home.copied().unwrap_or(DebugValue::Unavailable)
+    }
+}
+
+/// What became of a value of the IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DebugValue {
     /// The value of a register, which may have a [`Recipe`].
@@ -183,7 +202,7 @@ pub enum DebugValue {
     Address(Anchor, i32),
     /// The value stored at such an address, as x87 values are.
     Stored(Anchor, i32),
-    /// The operand is a constant, to be read from the record.
+    /// The value is a constant of the IR.
     Constant,
     /// The value is not computed.
     Unavailable,
@@ -201,7 +220,7 @@ pub struct PoolData {
 pub struct Function {
     /// The blocks, starting with [`Block::ENTRY`].
     pub blocks: PrimaryMap<Block, BlockData>,
-    /// The reachable blocks in address order; empty until allocation.
+    /// The blocks in the order that they were started; in the end, the reachable ones in address order.
     pub layout: Vec<Block>,
     /// The virtual registers.
     pub vregs: PrimaryMap<VReg, VRegData>,
@@ -215,8 +234,8 @@ pub struct Function {
     pub operands: Vec<Operand>,
     /// The arguments of all edges.
     pub arguments: Vec<VReg>,
-    /// The operands of all debug records.
-    pub debug_values: Vec<DebugValue>,
+    /// Where the IR's values are. Selection fills it for a function that has debug info.
+    pub homes: Homes,
     /// The constant pool.
     pub pool: PrimaryMap<PoolEntry, PoolData>,
     /// The target of each entry of each jump table.
@@ -227,14 +246,11 @@ pub struct Function {
     pub externals: Vec<Box<str>>,
     /// The bodies of [`Op::Asm`] instructions.
     pub asm_bodies: Vec<Box<dyn AsmTemplate>>,
-    /// The origin of the prologue.
-    pub entry_origin: Origin,
     recipes: Vec<Recipe>,
     recipe_registers: FxHashMap<(RegClass, Recipe), VReg>,
     pool_entries: FxHashMap<PoolData, PoolEntry>,
     has_aliases: bool,
     current: Block,
-    origin: Origin,
 }
 
 impl Function {
@@ -296,7 +312,7 @@ impl Function {
         };
         self.operands.iter_mut().for_each(|operand| resolve(&mut operand.vreg));
         self.arguments.iter_mut().for_each(&mut resolve);
-        for value in &mut self.debug_values {
+        for value in self.homes.args.iter_mut().chain(&mut self.homes.insts) {
             match value {
                 DebugValue::Reg(vreg) => resolve(vreg),
                 DebugValue::Pair(low, high) => [low, high].into_iter().for_each(&mut resolve),

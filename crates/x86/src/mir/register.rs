@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
+use super::Code;
+
 /// A physical register, whatever its width: 16 general ones in encoding order, then 16 vector ones.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PReg(u8);
@@ -228,6 +230,52 @@ impl RegClass {
             RegClass::Gpr64 | RegClass::Vec64 => 8,
             RegClass::Vec128 => 16,
             RegClass::Vec256 => 32,
+        }
+    }
+
+    /// The class in the same file that has `size` bytes.
+    pub const fn resized(self, size: u64) -> RegClass {
+        match (self.is_vector(), size) {
+            (false, 4) => RegClass::Gpr32,
+            (false, _) => RegClass::Gpr64,
+            (true, 4) => RegClass::Vec32,
+            (true, 8) => RegClass::Vec64,
+            (true, 16) => RegClass::Vec128,
+            (true, _) => RegClass::Vec256,
+        }
+    }
+
+    /// The instruction that loads a value from memory of any alignment.
+    pub const fn load(self, has_avx: bool) -> Code {
+        self.transfers(has_avx)[0]
+    }
+
+    /// The instruction that stores a value to memory of any alignment.
+    pub const fn store(self, has_avx: bool) -> Code {
+        self.transfers(has_avx)[1]
+    }
+
+    /// The instruction that copies a value between registers.
+    pub const fn copy(self, has_avx: bool) -> Code {
+        match (self, has_avx) {
+            (RegClass::Gpr32 | RegClass::Gpr64, _) => self.store(has_avx),
+            (RegClass::Vec256, _) => Code::VEX_Vmovaps_ymm_ymmm256,
+            (_, true) => Code::VEX_Vmovaps_xmm_xmmm128,
+            (_, false) => Code::Movaps_xmm_xmmm128,
+        }
+    }
+
+    const fn transfers(self, has_avx: bool) -> [Code; 2] {
+        match (self, has_avx) {
+            (RegClass::Gpr32, _) => [Code::Mov_r32_rm32, Code::Mov_rm32_r32],
+            (RegClass::Gpr64, _) => [Code::Mov_r64_rm64, Code::Mov_rm64_r64],
+            (RegClass::Vec32, false) => [Code::Movss_xmm_xmmm32, Code::Movss_xmmm32_xmm],
+            (RegClass::Vec32, true) => [Code::VEX_Vmovss_xmm_m32, Code::VEX_Vmovss_m32_xmm],
+            (RegClass::Vec64, false) => [Code::Movsd_xmm_xmmm64, Code::Movsd_xmmm64_xmm],
+            (RegClass::Vec64, true) => [Code::VEX_Vmovsd_xmm_m64, Code::VEX_Vmovsd_m64_xmm],
+            (RegClass::Vec128, false) => [Code::Movups_xmm_xmmm128, Code::Movups_xmmm128_xmm],
+            (RegClass::Vec128, true) => [Code::VEX_Vmovups_xmm_xmmm128, Code::VEX_Vmovups_xmmm128_xmm],
+            (RegClass::Vec256, _) => [Code::VEX_Vmovups_ymm_ymmm256, Code::VEX_Vmovups_ymmm256_ymm],
         }
     }
 
