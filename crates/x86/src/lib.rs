@@ -1,5 +1,6 @@
 //! Trueline's x86-64 back end.
 
+pub mod expand;
 pub mod features;
 pub mod inline_asm;
 pub mod layout;

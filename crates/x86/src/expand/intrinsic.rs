@@ -1,0 +1,209 @@
+//! Chooses the rewrite for each intrinsic, and holds those that belong to no family.
+
+use trueline_ir::{Align, BinaryOp, CastOp, Constant, FloatPredicate, Intrinsic, Op, Type, Value};
+
+use super::{Expander, Expansion, Values, masked};
+
+/// Whether libm, or libgcc, has a function for it.
+pub(super) fn is_maths(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::*;
+    matches!(
+        intrinsic,
+        Sqrt | Fma
+            | Floor
+            | Ceil
+            | Trunc
+            | Rint
+            | NearbyInt
+            | Round
+            | RoundEven
+            | Lround
+            | Llround
+            | Lrint
+            | Llrint
+            | Sin
+            | Cos
+            | Tan
+            | Asin
+            | Acos
+            | Atan
+            | Atan2
+            | Sinh
+            | Cosh
+            | Tanh
+            | Sincos
+            | Modf
+            | Pow
+            | Powi
+            | Exp
+            | Exp2
+            | Exp10
+            | Log
+            | Log2
+            | Log10
+            | Ldexp
+            | Frexp
+    )
+}
+
+pub(super) fn is_reduction(intrinsic: Intrinsic) -> bool {
+    (Intrinsic::VectorReduceAdd..=Intrinsic::VectorReduceFMinimum).contains(&intrinsic)
+}
+
+/// Whether an intrinsic that the IR does not list may have a rewrite.
+pub(super) fn is_expanded_by_name(name: &[u8]) -> bool {
+    const FAMILIES: [&str; 4] =
+        ["llvm.experimental.constrained.", "llvm.allow.", "llvm.vector.", "llvm.stepvector."];
+    FAMILIES.iter().any(|family| name.starts_with(family.as_bytes()))
+}
+
+impl Expander<'_> {
+    pub(super) fn expand_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        arguments: &[Value],
+    ) -> Option<Expansion> {
+        if masked::is_masked(intrinsic) {
+            return self.masked(intrinsic, arguments);
+        }
+        let value = match intrinsic {
+            Intrinsic::Other => self.intrinsic_by_name(arguments),
+            _ if is_reduction(intrinsic) => self.reduce(intrinsic, arguments),
+            _ => self.hint_or_query(intrinsic, arguments).or_else(|| self.arithmetic(intrinsic, arguments)),
+        };
+        value.map(Expansion::Value)
+    }
+
+    fn hint_or_query(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> Option<Value> {
+        use Intrinsic::*;
+        let ty = self.result_type();
+        Some(match (intrinsic, arguments) {
+            (ArithmeticFence, &[value]) => value,
+            (IsConstant, &[value]) => {
+                let constant = value.as_const().map(|constant| self.cx.constant(constant));
+                let is_literal = matches!(
+                    constant,
+                    Some(Constant::Int(_) | Constant::WideInt(_) | Constant::Float(_) | Constant::Zero)
+                );
+                self.int(ty, is_literal.into())
+            }
+            // What the optimiser has not worked out is unknown: nothing at least, and everything at most.
+            (ObjectSize, &[_, wants_least, ..]) => {
+                self.int(ty, if wants_least == Value::TRUE { 0 } else { -1 })
+            }
+            (PtrMask, &[pointer, mask]) => {
+                let integer = self.type_of(mask);
+                let address = self.cast(CastOp::PtrToInt, pointer, integer);
+                let address = self.and(address, mask);
+                self.cast(CastOp::IntToPtr, address, ty)
+            }
+            (LoadRelative, &[table, offset]) => {
+                let entry = self.inst(Op::Gep { source: Type::I8 }, ty, &[table, offset]);
+                let distance = self.load(Type::I32, entry.into(), Align::default());
+                self.inst(Op::Gep { source: Type::I8 }, ty, &[table, distance]).into()
+            }
+            (GetRounding, _) => self.rounding_mode(),
+            _ => return None,
+        })
+    }
+
+    /// `FLT_ROUNDS`, from bits 13 and 14 of the SSE control register.
+    fn rounding_mode(&mut self) -> Value {
+        /// Two bits for each setting: to nearest is 1, down 3, up 2, and towards zero 0.
+        const MODES: i64 = 0b00_10_11_01;
+        let slot = self.temporary(Type::I32);
+        self.library("llvm.x86.sse.stmxcsr", Type::VOID, &[slot]);
+        let control = self.load(Type::I32, slot, Align::default());
+        let position = self.lshr(control, 12);
+        let position = self.and(position, 6);
+        let mode = self.lshr(self.int(Type::I32, MODES), position);
+        self.and(mode, 3)
+    }
+
+    fn arithmetic(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> Option<Value> {
+        use Intrinsic::*;
+        let first = *arguments.first()?;
+        let is_vector = self.lane_count(self.type_of(first)).is_some();
+        let packed = self.packed(first).filter(|layout| !layout.is_mask());
+        if (!is_vector || packed.is_some())
+            && let Some(value) = self
+                .integer_formula(intrinsic, arguments)
+                .or_else(|| self.float_formula(intrinsic, arguments))
+        {
+            return Some(value);
+        }
+        match (intrinsic, packed) {
+            (Bswap, Some(layout)) => Some(self.swap_lane_bytes(first, layout)),
+            _ if is_vector => Some(self.intrinsic_by_lanes(intrinsic, arguments)),
+            (Bswap | Ctpop | Ctlz | Cttz, _) => Some(self.bit_count_or_swap(intrinsic, arguments)),
+            (FpToSiSat | FpToUiSat, _) => self.saturating_conversion(first, intrinsic == FpToSiSat),
+            _ if is_maths(intrinsic) => self.float_library(intrinsic, arguments),
+            _ => None,
+        }
+    }
+
+    fn intrinsic_by_lanes(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> Value {
+        let (cx, ty) = (self.cx, self.result_type());
+        let mut call_on_lanes =
+            |result| self.map_lanes(arguments, |this, lane| this.call_intrinsic(intrinsic, result, lane));
+        let Some(&[first, second]) = cx.as_struct(ty).map(|pair| pair.fields()) else {
+            let lanes = call_on_lanes(cx.scalar_type(ty));
+            return self.vector(ty, &lanes);
+        };
+        let pairs = call_on_lanes(cx.struct_type(&[cx.scalar_type(first), cx.scalar_type(second)], false));
+        let [first, second] = [(0, first), (1, second)].map(|(index, member)| {
+            let lanes: Vec<Value> = pairs.iter().map(|&pair| self.extract_value(pair, index)).collect();
+            self.vector(member, &lanes)
+        });
+        self.pair(ty, first, second)
+    }
+
+    fn intrinsic_by_name(&mut self, arguments: &[Value]) -> Option<Value> {
+        let (cx, ty) = (self.cx, self.result_type());
+        let name = cx.text(cx.global(self.func.operand(self.inst, 0).as_global()?).name);
+        let words: Vec<&str> = name.split('.').skip(1).collect();
+        let position = |index: Value| cx.as_unsigned(index.as_const()?).map(|index| index as usize);
+        let lanes = match (&words[..], arguments) {
+            (["experimental", "constrained", operation, ..], _) => {
+                return self.constrained(operation, arguments);
+            }
+            (["allow", _, "check", ..], _) => return Some(Value::TRUE),
+            (["vector", "reverse", ..], &[vector]) => {
+                return Some(self.permute(vector, (0..self.lane_count(ty)?).rev()));
+            }
+            (["stepvector", ..], []) => {
+                (0..self.lane_count(ty)?).map(|lane| self.int(cx.scalar_type(ty), lane.into())).collect()
+            }
+            (["vector", "extract", ..], &[vector, start]) => {
+                self.lanes(vector).get(position(start)?..)?.get(..self.lane_count(ty)? as usize)?.to_vec()
+            }
+            (["vector", "insert", ..], &[vector, part, start]) => {
+                let (mut lanes, part) = (self.lanes(vector), self.lanes(part));
+                lanes.get_mut(position(start)?..)?.get_mut(..part.len())?.copy_from_slice(&part);
+                lanes
+            }
+            _ => return None,
+        };
+        Some(self.vector(ty, &lanes))
+    }
+
+    /// From here on nothing is folded or reordered, so the plain operation obeys the rounding mode.
+    fn constrained(&mut self, operation: &str, arguments: &[Value]) -> Option<Value> {
+        let (cx, ty) = (self.cx, self.result_type());
+        let operands: Values =
+            arguments.iter().copied().take_while(|&it| self.type_of(it) != Type::METADATA).collect();
+        let op = if let Some(op) = BinaryOp::from_keyword(operation) {
+            Op::Binary(op)
+        } else if let Some(op) = CastOp::from_keyword(operation) {
+            Op::Cast(op)
+        } else if operation.starts_with("fcmp") {
+            let Constant::Metadata(predicate) = cx.constant(arguments.get(2)?.as_const()?) else {
+                return None;
+            };
+            Op::FCmp(FloatPredicate::from_keyword(&cx.text(predicate.as_string()?))?)
+        } else {
+            return Some(self.call_intrinsic(Intrinsic::from_keyword(operation)?, ty, &operands));
+        };
+        Some(self.inst(op, ty, &operands).into())
+    }
+}
