@@ -8,7 +8,7 @@ use trueline_ir::{Context, Function, GlobalId, Loc, Md};
 
 pub(crate) use self::scopes::{Extent, Scope};
 pub use self::variables::VariableId;
-pub(crate) use self::variables::{Entity, EntityLocation, type_size};
+pub(crate) use self::variables::{Entity, EntityLocation};
 use self::{scopes::Scopes, variables::Variables};
 use crate::line::{self, Sequence};
 use crate::section::{Buffer, Span};

@@ -1,9 +1,7 @@
 //! A function's variables and labels, and the location list of each.
 
 use rustc_hash::FxHashMap;
-use trueline_ir::metadata::{
-    BasicType, CompositeType, DerivedType, Fragment, Label, LocalVariable, Subprogram,
-};
+use trueline_ir::metadata::{Fragment, Label, LocalVariable, Subprogram};
 use trueline_ir::{Context, Function, Loc, Md};
 
 use super::scopes::Scopes;
@@ -137,8 +135,12 @@ impl Variables {
                     self.list.add(stay.range, description, &next_in_scope);
                 }
             } else {
-                let ty = cx.node_as::<LocalVariable>(entity.node).map_or(Md::NULL, |variable| variable.ty);
-                self.list.add_fragments(stays, &self.descriptions, type_size(cx, ty), &next_in_scope);
+                self.list.add_fragments(
+                    stays,
+                    &self.descriptions,
+                    cx.variable_bits(entity.node),
+                    &next_in_scope,
+                );
             }
             entity.location = self.list.encode(out, version, &next_in_scope);
         }
@@ -146,21 +148,6 @@ impl Variables {
         entities.sort_by_key(|entity| (entity.scope, entity.rank));
         entities
     }
-}
-
-/// The size of a type in bits; 0 if it is not known.
-pub(crate) fn type_size(cx: &Context, mut ty: Md) -> u64 {
-    // The bound only guards against a cycle of typedefs.
-    for _ in 0..cx.node_count() {
-        let Some(derived) = cx.node_as::<DerivedType>(ty) else { break };
-        match cx.md_unsigned(derived.size) {
-            Some(size @ 1..) => return size,
-            _ => ty = derived.base_type,
-        }
-    }
-    let size = cx.node_as::<BasicType>(ty).map(|ty| ty.size);
-    let size = size.or_else(|| cx.node_as::<CompositeType>(ty).map(|ty| ty.size));
-    size.and_then(|size| cx.md_unsigned(size)).unwrap_or(0)
 }
 
 /// The location list of one variable. Each method is told where the variable is next in scope.

@@ -7,7 +7,6 @@ use trueline_ir::{Context, GlobalId};
 use super::attributes::flag;
 use super::types::tag;
 use super::{Detail, Linker};
-use crate::function::type_size;
 use crate::section::Buffer;
 use crate::tree::DieId;
 use crate::{Operand, Place, Step, expression};
@@ -156,12 +155,12 @@ impl Linker<'_> {
         self.tree.flag(DW_AT_declaration, !node.is_definition);
         self.alignment(node.align);
         self.string(DW_AT_linkage_name, node.linkage_name);
-        self.global_location(md, node.ty);
+        self.global_location(md);
         self.tree.end();
         self.template_parameters(die, node.template_params);
     }
 
-    fn global_location(&mut self, variable: Md, ty: Md) {
+    fn global_location(&mut self, variable: Md) {
         let (cx, version) = (self.cx, self.version);
         let parts = self.storage.remove(&variable).unwrap_or_default();
         let parts = parts.into_iter().map(|(global, expr)| global_part(cx, global, expr));
@@ -173,7 +172,7 @@ impl Linker<'_> {
         if !fragments.is_empty() {
             fragments.sort_by_key(|&(fragment, _)| fragment);
             self.expression(DW_AT_location, |out| {
-                expression::compose(out, &descriptions, fragments.into_iter(), type_size(cx, ty));
+                expression::compose(out, &descriptions, fragments.into_iter(), cx.variable_bits(variable));
             });
         }
     }
@@ -197,7 +196,7 @@ impl Linker<'_> {
         self.tree.begin(die, DW_TAG_common_block);
         self.string(DW_AT_name, node.name);
         self.declared_at(node.file, node.line);
-        self.global_location(node.declaration, Md::NULL);
+        self.global_location(node.declaration);
         self.tree.end();
     }
 

@@ -89,7 +89,7 @@ impl Origin {
     }
 
     /// The same position, for an instruction that no longer runs when its statement does, having been
-    /// hoisted, sunk or speculated. Profiles still credit the line, but a debugger does not stop there.
+    /// hoisted, sunk or speculated. The line table counts it to the statement during which it runs.
     #[inline]
     pub fn displaced(self) -> Origin {
         Origin(self.0 | DISPLACED)

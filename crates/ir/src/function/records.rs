@@ -80,6 +80,11 @@ impl Function {
         self.records.len()
     }
 
+    /// Whether [`Self::mark_statements`] has been at work here.
+    pub fn has_statement_records(&self) -> bool {
+        self.records.values().any(|entry| entry.data.kind == RecordKind::Statement)
+    }
+
     /// The records just before an instruction, in order.
     #[inline]
     pub fn records(&self, inst: Inst) -> impl Iterator<Item = Record> + Clone {

@@ -4,10 +4,13 @@
 //! A DWARF expression works on 64-bit words, and a narrower value may arrive with anything in its upper
 //! bits. Every operation that could see those bits therefore extends its operand first.
 
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Function, GepStep, Inst, Record, RecordKind, Value, gep_steps};
-use crate::metadata::{dw_op, operations};
+use super::{Block, Function, GepStep, Inst, Record, RecordData, RecordKind, Value, gep_steps};
+use crate::metadata::{Fragment, dw_op, operations};
 use crate::{BinaryOp, CastOp, Context, IntPredicate, Op, Type, zero_extend};
 
 /// Longer chains are given up, which keeps salvaging linear.
@@ -16,10 +19,10 @@ const MAX_VALUES: usize = 4;
 
 /// How to compute a result: `words` turn `base`, on top of the stack, into it. Their `DW_OP_LLVM_arg`s
 /// count within `others`.
-struct Recipe {
-    base: Value,
-    words: SmallVec<[u64; 16]>,
-    others: SmallVec<[Value; 2]>,
+pub struct Derivation {
+    pub base: Value,
+    pub words: SmallVec<[u64; 16]>,
+    pub others: SmallVec<[Value; 2]>,
 }
 
 /// Which bits of an operand above its width an operation depends on.
@@ -30,7 +33,7 @@ enum Extension {
     Sign,
 }
 
-impl Recipe {
+impl Derivation {
     fn extend(&mut self, extension: Extension, bits: u32) {
         let spare = u64::from(64 - bits);
         match extension {
@@ -75,7 +78,7 @@ impl Function {
         if self.debug_users(inst).next().is_none() {
             return;
         }
-        let recipe = self.recipe(cx, inst);
+        let derivation = self.derivation(cx, inst);
         loop {
             let Some(record) = self.debug_users(inst).next() else { break };
             let values = self.record_values(record);
@@ -87,9 +90,9 @@ impl Function {
                     cx.const_poison(self.result_type(inst)).into(),
                 ),
                 Some(index) => {
-                    if recipe
+                    if derivation
                         .as_ref()
-                        .and_then(|recipe| self.apply_recipe(cx, record, index, recipe))
+                        .and_then(|derivation| self.apply_derivation(cx, record, index, derivation))
                         .is_none()
                     {
                         self.kill_record(cx, record);
@@ -111,18 +114,75 @@ impl Function {
         data.is_list = false;
     }
 
-    fn apply_recipe(&mut self, cx: &Context, record: Record, index: usize, recipe: &Recipe) -> Option<()> {
-        if recipe.words.is_empty() {
-            self.set_record_operand(record, index, recipe.base);
+    /// Takes the records out of a block that is about to go, or to run unconditionally, although only some
+    /// of the paths to `join` ran it. From `join` on, the variables that it assigned have no known value.
+    pub fn retire_records(&mut self, cx: &Context, block: Block, join: Inst) {
+        let records: SmallVec<[Record; 8]> = self.insts(block).flat_map(|inst| self.records(inst)).collect();
+        let mut retired = FxHashSet::default();
+        for record in records {
+            let data = *self.record(record);
+            let fragment = cx.split_fragment(data.expr).1;
+            match data.kind {
+                RecordKind::Label | RecordKind::Statement => {}
+                // These hold throughout their scope, wherever they stand.
+                RecordKind::Declare | RecordKind::DeclareValue => {
+                    let operands = SmallVec::<[Value; 2]>::from_slice(self.record_operands(record));
+                    self.add_record_first(join, data, &operands);
+                }
+                RecordKind::Value | RecordKind::Assign { .. } => {
+                    if retired.insert((data.variable, self.location(data.loc).inlined_at, fragment)) {
+                        self.add_record_first(
+                            join,
+                            unknown(cx, &data, fragment),
+                            &[cx.const_poison(Type::I1).into()],
+                        );
+                    }
+                }
+            }
+            self.erase_record(record);
+        }
+    }
+
+    /// Notes that from `write` on, some `bytes` of an alloca, or all, no longer hold what the source says,
+    /// because that write is removed, delayed or made early. The back end hides them until they are next
+    /// written. Needs use lists.
+    pub fn mark_memory_stale(&mut self, cx: &Context, write: Inst, alloca: Inst, bytes: Option<Range<u64>>) {
+        let users = self.debug_users(alloca).map(|record| *self.record(record));
+        let declarations: SmallVec<[RecordData; 2]> =
+            users.filter(|data| data.kind == RecordKind::Declare).collect();
+        for data in declarations {
+            let (words, mut fragment) = cx.split_fragment(data.expr);
+            if let (Some(bytes), []) = (&bytes, words) {
+                let size = cx.variable_bits(data.variable);
+                let declared = fragment.unwrap_or(Fragment { offset: 0, size });
+                let [start, end] =
+                    [bytes.start, bytes.end].map(|byte| byte.saturating_mul(8).min(declared.size));
+                if start < end && end - start < declared.size {
+                    fragment = Some(Fragment { offset: declared.offset + start, size: end - start });
+                }
+            }
+            self.add_record_before(write, unknown(cx, &data, fragment), &[cx.const_poison(Type::I1).into()]);
+        }
+    }
+
+    fn apply_derivation(
+        &mut self,
+        cx: &Context,
+        record: Record,
+        index: usize,
+        derivation: &Derivation,
+    ) -> Option<()> {
+        if derivation.words.is_empty() {
+            self.set_record_operand(record, index, derivation.base);
             return Some(());
         }
         let data = *self.record(record);
         let (old, fragment) = cx.split_fragment(data.expr);
         let value_count = self.record_values(record).len();
         let is_address = data.kind == RecordKind::Declare;
-        let is_list = data.is_list || !recipe.others.is_empty();
+        let is_list = data.is_list || !derivation.others.is_empty();
         let is_computed = operations(old).any(|operation| operation[0] == dw_op::STACK_VALUE);
-        if value_count + recipe.others.len() > MAX_VALUES
+        if value_count + derivation.others.len() > MAX_VALUES
             || is_list && !matches!(data.kind, RecordKind::Value)
             || operations(old).any(|operation| operation[0] == dw_op::LLVM_ENTRY_VALUE)
         {
@@ -131,7 +191,7 @@ impl Function {
 
         let mut words: SmallVec<[u64; 32]> = SmallVec::new();
         let compute = |words: &mut SmallVec<[u64; 32]>| {
-            for operation in operations(&recipe.words) {
+            for operation in operations(&derivation.words) {
                 match *operation {
                     [dw_op::LLVM_ARG, other] => words.extend([dw_op::LLVM_ARG, value_count as u64 + other]),
                     _ => words.extend_from_slice(operation),
@@ -160,15 +220,16 @@ impl Function {
         }
 
         let mut operands: SmallVec<[Value; MAX_VALUES]> = self.record_operands(record).into();
-        operands[index] = recipe.base;
-        operands.extend_from_slice(&recipe.others);
+        operands[index] = derivation.base;
+        operands.extend_from_slice(&derivation.others);
         self.set_record_operands(record, &operands);
         let data = self.record_mut(record);
         (data.expr, data.is_list) = (cx.expr_with_fragment(&words, fragment), is_list);
         Some(())
     }
 
-    fn recipe(&self, cx: &Context, inst: Inst) -> Option<Recipe> {
+    /// How a debugger can compute an instruction's result from its operands, if it can.
+    pub fn derivation(&self, cx: &Context, inst: Inst) -> Option<Derivation> {
         let operands = self.operands(inst);
         let word_bits = |value: Value| {
             let ty = self.value_type(cx, value);
@@ -176,17 +237,17 @@ impl Function {
         };
         // In unreachable code an instruction may use itself.
         let base = *operands.first().filter(|_| !operands.contains(&inst.into()))?;
-        let mut recipe = Recipe { base, words: SmallVec::new(), others: SmallVec::new() };
+        let mut derivation = Derivation { base, words: SmallVec::new(), others: SmallVec::new() };
         if *self.op(inst) == Op::Cast(CastOp::BitCast) {
-            return Some(recipe);
+            return Some(derivation);
         }
         let (bits, result_bits) = (word_bits(base)?, word_bits(inst.into())?);
         match *self.op(inst) {
-            Op::Cast(CastOp::SExt) => recipe.extend(Extension::Sign, bits),
+            Op::Cast(CastOp::SExt) => derivation.extend(Extension::Sign, bits),
             Op::Cast(CastOp::ZExt | CastOp::Trunc | CastOp::PtrToInt | CastOp::IntToPtr)
                 if bits != result_bits =>
             {
-                recipe.extend(Extension::Zero, bits.min(result_bits));
+                derivation.extend(Extension::Zero, bits.min(result_bits));
             }
             Op::Cast(CastOp::PtrToInt | CastOp::IntToPtr) => {}
             Op::Gep { source } => {
@@ -195,33 +256,38 @@ impl Function {
                     match step {
                         GepStep::Offset(bytes) => offset = offset.wrapping_add(bytes),
                         GepStep::Scaled { index, stride } => {
-                            recipe.push(cx, index, Extension::Sign, word_bits(index)?)?;
+                            derivation.push(cx, index, Extension::Sign, word_bits(index)?)?;
                             if stride != 1 {
-                                recipe.words.extend([dw_op::CONSTU, stride, dw_op::MUL]);
+                                derivation.words.extend([dw_op::CONSTU, stride, dw_op::MUL]);
                             }
-                            recipe.words.push(dw_op::PLUS);
+                            derivation.words.push(dw_op::PLUS);
                         }
                     }
                 }
-                recipe.add_offset(offset);
+                derivation.add_offset(offset);
             }
             Op::Binary(BinaryOp::Add) if operands[1].is_const() => {
-                recipe.add_offset(cx.as_signed(operands[1].as_const()?)?)
+                derivation.add_offset(cx.as_signed(operands[1].as_const()?)?)
             }
             op @ (Op::Binary(_) | Op::ICmp(_)) => {
                 let (opcode, left, right) = binary_operation(op, bits)?;
-                recipe.extend(left, bits);
-                recipe.push(cx, operands[1], right, bits)?;
-                recipe.words.push(opcode);
+                derivation.extend(left, bits);
+                derivation.push(cx, operands[1], right, bits)?;
+                derivation.words.push(opcode);
             }
             _ => return None,
         }
         // A debugger reads whole bytes.
         if !result_bits.is_multiple_of(8) && matches!(self.op(inst), Op::Binary(_) | Op::Cast(CastOp::SExt)) {
-            recipe.extend(Extension::Zero, result_bits);
+            derivation.extend(Extension::Zero, result_bits);
         }
-        Some(recipe)
+        Some(derivation)
     }
+}
+
+/// A value record for a fragment of the variable of `like`.
+fn unknown(cx: &Context, like: &RecordData, fragment: Option<Fragment>) -> RecordData {
+    RecordData::new(RecordKind::Value, like.variable, cx.expr_with_fragment(&[], fragment), like.loc)
 }
 
 /// The opcode for an operation, and how each operand must be extended. DWARF divides and compares as

@@ -242,6 +242,23 @@ impl Context {
         })
     }
 
+    /// The size in bits of a local or global variable; 0 if it is not known.
+    pub fn variable_bits(&self, variable: Md) -> u64 {
+        let local = self.node_as::<LocalVariable>(variable).map(|variable| variable.ty);
+        let mut ty = local.or_else(|| Some(self.node_as::<GlobalVariable>(variable)?.ty)).unwrap_or_default();
+        // The bound only guards against a cycle of typedefs.
+        for _ in 0..self.node_count() {
+            let Some(derived) = self.node_as::<DerivedType>(ty) else { break };
+            match self.md_unsigned(derived.size) {
+                Some(size @ 1..) => return size,
+                _ => ty = derived.base_type,
+            }
+        }
+        let size = self.node_as::<BasicType>(ty).map(|ty| ty.size);
+        let size = size.or_else(|| self.node_as::<CompositeType>(ty).map(|ty| ty.size));
+        size.and_then(|size| self.md_unsigned(size)).unwrap_or(0)
+    }
+
     /// The scope around a lexical block; `None` for a subprogram or anything else.
     pub fn enclosing_local_scope(&self, scope: Md) -> Option<Md> {
         let block = self.node_as::<LexicalBlock>(scope).map(|block| block.scope);
