@@ -1,7 +1,11 @@
 //! Reads and writes LLVM's text and bitcode as Trueline IR.
 
+mod bitcode;
 mod error;
 
+use trueline_ir::Module;
+
+pub use bitcode::is_bitcode;
 pub use error::ReadError;
 
 /// How deeply types, constants and inline metadata nodes may nest inside one another.
@@ -16,4 +20,9 @@ pub struct ReadOptions {
     pub file_name: String,
     /// Keeps the names of arguments, blocks and instructions, which only matter to people.
     pub keep_names: bool,
+}
+
+/// Reads a module.
+pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<Module, ReadError> {
+    bitcode::read(bytes, options)
 }

@@ -1,0 +1,150 @@
+//! Reads source positions and debug records, which follow the instruction that they belong to.
+
+use smallvec::SmallVec;
+use trueline_ir::metadata::LocationNode;
+use trueline_ir::{Expr, Loc, Location, LocationIdentity, Md, Origin, RecordData, RecordKind};
+
+use super::fields::Fields;
+use super::function::FunctionReader;
+use super::metadata::{MetadataEntry, number};
+use crate::bitcode::codes::function as code;
+use crate::bitcode::error::{Result, corrupt};
+
+impl FunctionReader<'_> {
+    #[inline(always)]
+    pub fn read_position(&mut self, mut fields: Fields) -> Result<()> {
+        let [line, column, scope, inlined_at] = fields.array()?;
+        let scope = self.metadata.get(scope.wrapping_sub(1))?;
+        let inlined_at = match inlined_at.checked_sub(1) {
+            Some(id) => Some(self.call_site(self.metadata.get(id)?)?),
+            None => None,
+        };
+        let location = Location {
+            implicit_code: fields.or_zero() != 0,
+            atom_group: number(self.cx, fields.or_zero()),
+            atom_rank: fields.or_zero() as u8,
+            ..Location::new(line as u32, column.try_into().unwrap_or(0), scope, inlined_at)
+        };
+        self.last_origin = Origin::at(self.function.add_location(location));
+        self.function.set_origin(self.last_inst()?, self.last_origin);
+        Ok(())
+    }
+
+    pub fn read_debug_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+        let (inst, forward_before) = (self.last_inst()?, self.forward.len());
+        let [location, variable] = fields.array()?;
+        let loc = self.record_location(self.metadata.get(location)?)?;
+        let mut data = RecordData::new(RecordKind::Label, self.metadata.get(variable)?, Expr::EMPTY, loc);
+        if code != code::DEBUG_RECORD_LABEL {
+            data.expr = self.expression(fields.next()?)?;
+            if code == code::DEBUG_RECORD_VALUE_SIMPLE {
+                self.typed_operand(&mut fields)?;
+            } else {
+                data.is_list = self.record_operands(fields.next()?)?;
+            }
+            data.kind = match code {
+                code::DEBUG_RECORD_DECLARE => RecordKind::Declare,
+                code::DEBUG_RECORD_DECLARE_VALUE => RecordKind::DeclareValue,
+                code::DEBUG_RECORD_ASSIGN => {
+                    let [id, address_expr, address] = fields.array()?;
+                    self.record_operand(address)?;
+                    RecordKind::Assign {
+                        id: self.metadata.get(id)?,
+                        address_expr: self.expression(address_expr)?,
+                    }
+                }
+                _ => RecordKind::Value,
+            };
+        }
+        let record = self.function.add_record_before(inst, data, &self.operands);
+        if self.forward.len() != forward_before {
+            self.unfinished_records.push(record);
+        }
+        Ok(())
+    }
+
+    /// Takes the values that some metadata holds as operands, and says whether they are a list.
+    fn record_operands(&mut self, id: u64) -> Result<bool> {
+        let MetadataEntry::List(index) = self.metadata.entry(id)? else {
+            return self.record_operand(id).map(|()| false);
+        };
+        let Some(list) = self.metadata.lists.get(index as usize).cloned() else {
+            corrupt!("a !DIArgList is outside any function");
+        };
+        list.into_iter().try_for_each(|id| self.record_operand(id)).map(|()| true)
+    }
+
+    fn record_operand(&mut self, id: u64) -> Result<()> {
+        let value = match self.metadata.entry(id)? {
+            MetadataEntry::Local(id) => self.value(id),
+            MetadataEntry::Shared(md) => {
+                md.as_constant().unwrap_or_else(|| self.cx.const_metadata(md)).into()
+            }
+            MetadataEntry::List(_) => corrupt!("a !DIArgList stands where one value must"),
+        };
+        self.operands.push(value);
+        Ok(())
+    }
+
+    fn expression(&self, id: u64) -> Result<Expr> {
+        match self.metadata.get(id)?.as_expression() {
+            Some(expr) => Ok(expr),
+            None => corrupt!("metadata {id} is used as a !DIExpression, but is not one"),
+        }
+    }
+
+    fn record_location(&mut self, md: Md) -> Result<Loc> {
+        let inlined_at =
+            self.location_node(md)?.inlined_at.non_null().map(|md| self.call_site(md)).transpose()?;
+        self.add_location(md, inlined_at)
+    }
+
+    /// The one location of a node at which something was inlined.
+    #[inline]
+    fn call_site(&mut self, md: Md) -> Result<Loc> {
+        self.call_sites.get(&md).copied().map_or_else(|| self.add_call_sites(md), Ok)
+    }
+
+    /// Adds the unknown part of a chain of call sites, which may be too long to recurse over.
+    fn add_call_sites(&mut self, innermost: Md) -> Result<Loc> {
+        let mut chain = SmallVec::<[Md; 16]>::new();
+        let mut next = self.location_node(innermost)?.inlined_at;
+        while !next.is_null() && !self.call_sites.contains_key(&next) {
+            // A cycle comes back to the element at half the length, sooner or later.
+            if chain.get(chain.len() / 2) == Some(&next) {
+                corrupt!("a source position is inlined at itself");
+            }
+            chain.push(next);
+            next = self.location_node(next)?.inlined_at;
+        }
+        let mut outer = self.call_sites.get(&next).copied();
+        for md in chain.into_iter().rev() {
+            let loc = self.add_location(md, outer)?;
+            self.call_sites.insert(md, loc);
+            outer = Some(loc);
+        }
+        let loc = self.add_location(innermost, outer)?;
+        self.call_sites.insert(innermost, loc);
+        Ok(loc)
+    }
+
+    fn add_location(&mut self, md: Md, inlined_at: Option<Loc>) -> Result<Loc> {
+        let node = self.location_node(md)?;
+        let distinct = self.cx.node(md).is_some_and(|node| node.distinct);
+        Ok(self.function.add_location(Location {
+            implicit_code: node.is_implicit_code,
+            atom_group: node.atom_group,
+            atom_rank: node.atom_rank as u8,
+            identity: if distinct { LocationIdentity::Node(md) } else { LocationIdentity::Uniqued },
+            ..Location::new(node.line, node.column.try_into().unwrap_or(0), node.scope, inlined_at)
+        }))
+    }
+
+    #[inline]
+    fn location_node(&self, md: Md) -> Result<LocationNode> {
+        match self.cx.node_as(md) {
+            Some(node) => Ok(node),
+            None => corrupt!("a source position is not a !DILocation"),
+        }
+    }
+}
