@@ -7,6 +7,7 @@ pub mod abi;
 pub mod bench;
 pub mod corpus;
 pub mod csmith;
+pub mod operations;
 pub mod process;
 pub mod scale;
 

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use trueline_devtools::bench::{Benchmark, Part};
 use trueline_devtools::corpus::{Corpus, Form, PROGRAMS, Program};
 use trueline_devtools::scale::{SHAPES, Shape};
-use trueline_devtools::{Trueline, Verdict, abi, csmith, repository};
+use trueline_devtools::{Trueline, Verdict, abi, csmith, operations, repository};
 
 /// Trueline's benchmark and long-running checks.
 #[derive(Parser)]
@@ -47,6 +47,8 @@ enum Task {
     Csmith(Seeds),
     /// Call random signatures across to gcc's code
     Abi(Seeds),
+    /// Compare random expressions in IR, of every type, with llc
+    Operations(Seeds),
     /// Measure Trueline beside LLVM 22
     Bench {
         #[command(flatten)]
@@ -131,6 +133,10 @@ fn main() -> Result<()> {
         Task::Abi(Seeds { seeds, levels }) => {
             let trueline = trueline?;
             check_seeds(seeds, |seed| abi::check(&trueline, seed, &levels.flags()))
+        }
+        Task::Operations(Seeds { seeds, levels }) => {
+            let trueline = trueline?;
+            check_seeds(seeds, |seed| operations::check(&trueline, seed, &levels.flags()))
         }
         Task::Bench { programs, parts, runs, no_peer } => {
             let benchmark = Benchmark {
