@@ -48,7 +48,10 @@ pub fn check(trueline: &Trueline, cache: &Path, seed: u64, levels: &[&str]) -> R
 
 fn generate(seed: u64, folder: &Path) -> Result<()> {
     fs::create_dir(folder)?;
+    // Two programs in three are smaller than Csmith's default, and take a third of the time.
+    let functions = if seed.is_multiple_of(3) { "10" } else { "4" };
     Command::new("csmith")
+        .args(["--max-funcs", functions])
         .args(["--seed", &seed.to_string(), "--output", "program.c"])
         .current_dir(folder)
         .run()?;

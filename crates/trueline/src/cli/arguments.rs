@@ -1,0 +1,58 @@
+//! Response files, and LLVM's way of spelling flags.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use clap::error::ErrorKind;
+
+use super::failure::{Failure, Result};
+use super::files;
+
+/// Ends a response file that names itself.
+const MAX_RESPONSE_FILE_DEPTH: usize = 32;
+
+/// Replaces each `@file` by the arguments that the file holds, quoted as for a shell.
+pub fn expand(arguments: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
+    let mut expanded = Vec::new();
+    for argument in arguments {
+        expand_into(argument, 0, &mut expanded)?;
+    }
+    Ok(expanded)
+}
+
+fn expand_into(argument: OsString, depth: usize, expanded: &mut Vec<OsString>) -> Result {
+    let Some(path) = argument.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes) else {
+        expanded.push(argument);
+        return Ok(());
+    };
+    let refuse = |cause| Failure::new(format!("response file '{}' {cause}", path.display()));
+    if depth == MAX_RESPONSE_FILE_DEPTH {
+        return Err(refuse("includes itself"));
+    }
+    let mut text = fs::read(path).map_err(|error| Failure::io("read response file", path, error))?;
+    text.retain(|&byte| byte != b'\r');
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let words = shlex::bytes::split(text).ok_or_else(|| refuse("ends inside a quotation"))?;
+    words.into_iter().try_for_each(|word| expand_into(OsString::from_vec(word), depth + 1, expanded))
+}
+
+/// Parses the command line of an LLVM tool, where a long flag takes one dash or two.
+///
+/// Returns `None` once it has answered `-help` or `-version`.
+pub fn parse_llvm_style<T: clap::Parser>(arguments: Vec<OsString>) -> Result<Option<T>> {
+    let spelled_for_clap = arguments.into_iter().map(|argument| match argument.as_bytes() {
+        [b'-', b'-', b'O', ..] => OsStr::from_bytes(&argument.as_bytes()[1..]).to_owned(),
+        [b'-', b'-' | b'O', ..] | [b'-', _, b'=', ..] => argument,
+        long @ [b'-', _, _, ..] => OsString::from_vec([b"-", long].concat()),
+        _ => argument,
+    });
+    let command = T::command().no_binary_name(true).args_override_self(true);
+    match command.try_get_matches_from(spelled_for_clap).and_then(|matches| T::from_arg_matches(&matches)) {
+        Ok(parsed) => Ok(Some(parsed)),
+        Err(error) if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
+            files::print(&error.to_string()).map(|()| None)
+        }
+        Err(error) => Err(Failure::new(error.to_string().trim_start_matches("error: ").trim_end())),
+    }
+}

@@ -1,0 +1,255 @@
+//! The table of `cc`'s flags: how each is spelled, and who acts on it.
+//!
+//! Most flags of a C compiler end up in the IR, as types, attributes or module flags, so they go to the front
+//! end and need nothing more. A flag that is not in the table is refused, never ignored: it might change the code.
+
+use trueline::x86::RelocationModel;
+
+use super::invocation::Goal;
+
+/// Who acts on a flag.
+#[derive(Clone, Copy)]
+pub enum Route {
+    FrontEnd,
+    Linker,
+    FrontEndAndLinker,
+    Assembler,
+    /// Asks for what we do anyway, or for nothing that shows in the output.
+    Harmless,
+    /// Would change the code in a way that we do not implement; with the reason.
+    Refused(&'static str),
+    /// A question about the toolchain, for the front end to answer.
+    AskFrontEnd,
+    /// A question about the toolchain, for the linker's driver to answer.
+    AskLinker,
+    Stop(Goal),
+    Relocation(RelocationModel),
+    Own(Own),
+}
+
+/// The flags that need more than routing.
+#[derive(Clone, Copy)]
+pub enum Own {
+    Output,
+    Language,
+    Level,
+    EmitLlvm,
+    Shared,
+    Target,
+    FunctionSections(bool),
+    DataSections(bool),
+    KeepNames(bool),
+    WriteDependencies,
+    DependencyFile,
+    DependencyTarget,
+    Preprocessor,
+    /// A flag of `trueline opt` that watches or limits the passes.
+    Pass,
+    Mllvm,
+    Verbose,
+    Version,
+    Help,
+}
+
+/// Each row holds spellings apart by spaces. A spelling that ends in `*` takes a value joined to it, one in `_`
+/// takes the next argument, and one in `?` takes either. The longest spelling that fits wins.
+const TABLE: &[(Route, &str)] = &[
+    (Route::Stop(Goal::Object), "-c"),
+    (Route::Stop(Goal::Assembly), "-S"),
+    (Route::Stop(Goal::FrontEndOnly), "-E -M -MM -fsyntax-only"),
+    (Route::Own(Own::Output), "-o? --output=* --output_"),
+    (Route::Own(Own::Language), "-x?"),
+    (Route::Own(Own::Level), "-O*"),
+    (Route::Own(Own::EmitLlvm), "-emit-llvm"),
+    (Route::Own(Own::Shared), "-shared --shared"),
+    (Route::Own(Own::Target), "-target_ --target=*"),
+    (Route::Own(Own::FunctionSections(true)), "-ffunction-sections"),
+    (Route::Own(Own::FunctionSections(false)), "-fno-function-sections"),
+    (Route::Own(Own::DataSections(true)), "-fdata-sections"),
+    (Route::Own(Own::DataSections(false)), "-fno-data-sections"),
+    (Route::Own(Own::KeepNames(true)), "-fno-discard-value-names"),
+    (Route::Own(Own::KeepNames(false)), "-fdiscard-value-names"),
+    (Route::Own(Own::WriteDependencies), "-MD -MMD"),
+    (Route::Own(Own::DependencyFile), "-MF?"),
+    (Route::Own(Own::DependencyTarget), "-MT? -MQ?"),
+    (Route::Own(Own::Preprocessor), "-Wp,*"),
+    (
+        Route::Own(Own::Pass),
+        "-time-passes -verify-each -print-after=* -print-after-all -filter-print-funcs=* -opt-bisect-limit=* --time-passes --verify-each \
+         --print-after=* --print-after-all --filter-print-funcs=* --opt-bisect-limit=* --audit -audit",
+    ),
+    (Route::Own(Own::Mllvm), "-mllvm_"),
+    (Route::Own(Own::Verbose), "-v --verbose"),
+    (Route::Own(Own::Version), "--version"),
+    (Route::Own(Own::Help), "--help -help"),
+    (Route::Relocation(RelocationModel::Pic), "-fPIC -fpic"),
+    (Route::Relocation(RelocationModel::Pie), "-fPIE -fpie"),
+    (Route::Relocation(RelocationModel::Static), "-fno-PIC -fno-pic -fno-PIE -fno-pie"),
+    (Route::AskFrontEnd, "-dumpversion -dumpmachine -print-resource-dir -print-target-triple"),
+    (Route::AskLinker, "-print-* --print-*"),
+    // The preprocessor.
+    (
+        Route::FrontEnd,
+        "-I? -D? -U? -include? -imacros? -isystem? -iquote? -idirafter? -iprefix? -iwithprefix? -iwithprefixbefore? \
+         -isysroot? -nostdinc -nostdinc++ -nostdlibinc -nobuiltininc -undef -trigraphs -P -C -CC -H -dM -dD -dI \
+         -MP -MG -Xpreprocessor_ -Xclang_ -ffile-prefix-map=* -fmacro-prefix-map=* -finput-charset=* \
+         -fexec-charset=* -fdirectives-only -frewrite-includes",
+    ),
+    // Diagnostics.
+    (
+        Route::FrontEnd,
+        "-W* -w -pedantic -pedantic-errors --pedantic -Qunused-arguments -fdiagnostics-* -fno-diagnostics-* \
+         -fcolor-diagnostics -fno-color-diagnostics -fansi-escape-codes -fcaret-diagnostics -fno-caret-diagnostics \
+         -ferror-limit=* -fmax-errors=* -fmessage-length=* -fshow-column -fno-show-column -fmacro-backtrace-limit=* \
+         -ftemplate-backtrace-limit=*",
+    ),
+    // The language.
+    (
+        Route::FrontEnd,
+        "-std=* --std=* -ansi -ffreestanding -fhosted -fbuiltin -fno-builtin -fno-builtin-* -fasm -fno-asm \
+         -fsigned-char -funsigned-char -fno-signed-char -fno-unsigned-char -fsigned-bitfields -fshort-enums \
+         -fno-short-enums -fshort-wchar -fno-short-wchar -fpack-struct -fpack-struct=* -mms-bitfields \
+         -mno-ms-bitfields -fms-extensions -fno-ms-extensions -fdeclspec -fgnu89-inline -fno-gnu89-inline \
+         -fgnuc-version=* -fgnu-keywords -fno-gnu-keywords -fdollars-in-identifiers -fno-dollars-in-identifiers \
+         -flax-vector-conversions -flax-vector-conversions=* -fno-lax-vector-conversions -fbracket-depth=* \
+         -fstrict-flex-arrays=* -fcommon -fno-common -fexceptions -fno-exceptions -fcxx-exceptions \
+         -fno-cxx-exceptions -frtti -fno-rtti -fthreadsafe-statics -fno-threadsafe-statics -fsized-deallocation \
+         -fno-sized-deallocation -faligned-new -fchar8_t -fno-char8_t -fpermissive -ftemplate-depth=* \
+         -fconstexpr-* -felide-constructors -fno-elide-constructors -fuse-cxa-atexit -fno-use-cxa-atexit",
+    ),
+    // What the optimiser may assume, which the front end writes into the IR.
+    (
+        Route::FrontEnd,
+        "-fstrict-aliasing -fno-strict-aliasing -fstrict-overflow -fno-strict-overflow -fwrapv -fno-wrapv \
+         -fwrapv-pointer -fno-wrapv-pointer -ftrapv -fdelete-null-pointer-checks -fno-delete-null-pointer-checks \
+         -ffinite-loops -fno-finite-loops -fstrict-enums -fno-strict-enums -fmerge-all-constants \
+         -fno-merge-all-constants -ftrivial-auto-var-init=* -fno-inline -finline -finline-functions \
+         -fno-inline-functions -fno-unroll-loops -fjump-tables -fno-jump-tables -foptimize-sibling-calls \
+         -fno-optimize-sibling-calls -fno-fast-math -fmath-errno -fno-math-errno -ffinite-math-only \
+         -fno-finite-math-only -fsigned-zeros -fno-signed-zeros -fassociative-math -fno-associative-math \
+         -freciprocal-math -fno-reciprocal-math -fno-unsafe-math-optimizations -fno-trapping-math \
+         -fno-rounding-math -ffp-contract=* -fexcess-precision=* -fcx-limited-range -fno-cx-limited-range",
+    ),
+    // Symbols and frames, likewise.
+    (
+        Route::FrontEnd,
+        "-fvisibility=* -fvisibility-inlines-hidden -fsemantic-interposition -fno-semantic-interposition -fplt \
+         -fno-plt -ftls-model=* -fident -fno-ident -fomit-frame-pointer -fno-omit-frame-pointer \
+         -momit-leaf-frame-pointer -mno-omit-leaf-frame-pointer -mred-zone -mno-red-zone -funwind-tables \
+         -fno-unwind-tables -fasynchronous-unwind-tables -fno-asynchronous-unwind-tables -fstack-protector \
+         -fstack-protector-strong -fstack-protector-all -fno-stack-protector --param_ --param=* \
+         -fstack-clash-protection -fno-stack-clash-protection",
+    ),
+    // Debug info.
+    (
+        Route::FrontEnd,
+        "-g -g0 -g1 -g2 -g3 -ggdb -ggdb0 -ggdb1 -ggdb2 -ggdb3 -glldb -gdwarf -gdwarf-4 -gdwarf-5 -gdwarf32 \
+         -gline-tables-only -gmlt -gcolumn-info -gno-column-info -grecord-gcc-switches -gno-record-gcc-switches \
+         -fstandalone-debug -fno-standalone-debug -flimit-debug-info -fno-limit-debug-info -fdebug-macro \
+         -fno-debug-macro -feliminate-unused-debug-types -fno-eliminate-unused-debug-types -fdebug-prefix-map=* \
+         -fdebug-compilation-dir=* -ffile-compilation-dir=* -fextend-variable-liveness \
+         -fextend-variable-liveness=*",
+    ),
+    // The processor, which becomes an attribute of each function.
+    (
+        Route::FrontEnd,
+        "-m64 -march=* -mtune=* -mfpmath=sse -masm=* -mmmx -msse* -mssse3 -mavx -mavx2 -mfma -mf16c -mbmi -mbmi2 \
+         -mlzcnt -mpopcnt -mmovbe -maes -mpclmul -msha -madx -mcx16 -mcrc32 -mrdrnd -mrdseed -mxsave -mno-mmx \
+         -mno-sse3 -mno-ssse3 -mno-sse4* -mno-avx* -mno-fma -mno-f16c -mno-bmi -mno-bmi2 -mno-lzcnt -mno-popcnt",
+    ),
+    (Route::FrontEndAndLinker, "-pthread --sysroot_ --sysroot=* -ffast-math -funsafe-math-optimizations"),
+    (
+        Route::Linker,
+        "-l? -L? -Wl,* -Xlinker_ -z_ -u_ -e_ -T? -B? -r -s -static -static-pie -pie -no-pie -rdynamic -nostdlib \
+         -nostartfiles -nodefaultlibs -nolibc -static-libgcc -shared-libgcc -static-libstdc++ -fuse-ld=*",
+    ),
+    (Route::Assembler, "-Wa,* -Xassembler_"),
+    (
+        Route::Harmless,
+        "-pipe -no-canonical-prefixes -fintegrated-as -integrated-as -fverbose-asm -fno-verbose-asm -frandom-seed=* \
+         -fno-lto -fno-sanitize=* -fno-openmp -fno-profile-* -fcf-protection=none -mcmodel=small -gz=none \
+         -gno-split-dwarf -fno-addrsig -funroll-loops -fno-vectorize -fno-slp-vectorize -fno-tree-vectorize \
+         -fno-tree-slp-vectorize -fno-merge-functions -fzero-initialized-in-bss -fuse-init-array -fno-stack-check \
+         -stdlib=libstdc++ -Wa,--noexecstack",
+    ),
+    (Route::Refused("Trueline generates code for x86-64 only"), "-m32 -mx32 -m16 -arch_"),
+    (Route::Refused("only the small code model is implemented"), "-mcmodel=*"),
+    (Route::Refused("link-time optimisation is not implemented"), "-flto*"),
+    (Route::Refused("OpenMP is not implemented"), "-fopenmp* --offload-*"),
+    (Route::Refused("sanitizers are not implemented"), "-fsanitize*"),
+    (
+        Route::Refused("profiling and coverage are not implemented"),
+        "-p -pg --coverage -fprofile-* -fcoverage-* -ftest-coverage -finstrument-* -mfentry",
+    ),
+    (
+        Route::Refused("there is no vectoriser"),
+        "-fvectorize -fslp-vectorize -ftree-vectorize -ftree-slp-vectorize",
+    ),
+    (
+        Route::Refused("control-flow hardening is not implemented"),
+        "-fcf-protection* -mretpoline* -mindirect-branch* -mfunction-return=* -fzero-call-used-regs=*",
+    ),
+    (
+        Route::Refused("debug info is uncompressed 32-bit DWARF 4 or 5, in the object"),
+        "-gdwarf-2 -gdwarf-3 -gdwarf64 -gsplit-dwarf* -gz* -gcodeview -fdebug-types-section",
+    ),
+    (
+        Route::Refused("the floating-point environment is taken to be the default one"),
+        "-frounding-math -ftrapping-math -ffp-exception-behavior=*",
+    ),
+];
+
+/// A row of the table that fits an argument.
+pub struct Match {
+    pub route: Route,
+    /// How much of the argument is the flag's name; the rest is its value.
+    pub name_length: usize,
+    /// Whether the value is the next argument.
+    pub takes_next: bool,
+}
+
+pub fn classify(argument: &[u8]) -> Option<Match> {
+    let spellings =
+        TABLE.iter().flat_map(|&(route, row)| row.split(' ').map(move |spelling| (route, spelling)));
+    let matches = spellings.filter_map(|(route, spelling)| {
+        let name = spelling.trim_end_matches(['*', '_', '?']);
+        let alone = argument.strip_prefix(name.as_bytes())?.is_empty();
+        let takes_next = match &spelling[name.len()..] {
+            "*" => false,
+            "?" => alone,
+            "_" if alone => true,
+            "" if alone => false,
+            _ => return None,
+        };
+        Some(Match { route, name_length: name.len(), takes_next })
+    });
+    matches.max_by_key(|found| found.name_length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_flag_is_in_the_table_twice() {
+        let mut names: Vec<_> = TABLE
+            .iter()
+            .flat_map(|(_, row)| row.split(' '))
+            .map(|s| s.trim_end_matches(['*', '_', '?']))
+            .collect();
+        names.sort_unstable();
+        assert!(names.iter().all(|name| name.starts_with('-')));
+        assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
+    }
+
+    #[test]
+    fn the_longest_spelling_wins() {
+        let route = |argument: &str| classify(argument.as_bytes()).map(|found| found.route);
+        assert!(matches!(route("-Wall"), Some(Route::FrontEnd)));
+        assert!(matches!(route("-Wl,-z,now"), Some(Route::Linker)));
+        assert!(matches!(route("-opt-bisect-limit=3"), Some(Route::Own(Own::Pass))));
+        assert!(matches!(route("-mcmodel=small"), Some(Route::Harmless)));
+        assert!(matches!(route("-mcmodel=large"), Some(Route::Refused(_))));
+        assert!(route("-fpicky").is_none());
+    }
+}

@@ -1,0 +1,83 @@
+//! What kind of file each input is.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::cli::failure::{Failure, Result};
+use crate::cli::files;
+
+/// The first step that an input goes through.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Source for the front end, which calls its language this.
+    Source(&'static str),
+    Ir,
+    Assembly,
+    AssemblyWithPreprocessor,
+    /// An object, an archive, a shared library or a linker script.
+    Linkable,
+}
+
+/// Each kind, with its name after `-x` and its extensions.
+const KINDS: &[(Kind, &str, &[&str])] = &[
+    (Kind::Source("c"), "c", &["c"]),
+    (Kind::Source("c"), "c-header", &["h"]),
+    (Kind::Source("cpp-output"), "cpp-output", &["i"]),
+    (Kind::Source("c++"), "c++", &["cc", "cpp", "cxx", "c++", "C"]),
+    (Kind::Source("c++-cpp-output"), "c++-cpp-output", &["ii"]),
+    (Kind::Ir, "ir", &["ll", "bc"]),
+    (Kind::Assembly, "assembler", &["s"]),
+    (Kind::AssemblyWithPreprocessor, "assembler-with-cpp", &["S", "sx"]),
+];
+
+impl Kind {
+    /// The kind that `-x language` sets; `None` for `-x none`.
+    pub fn from_language(language: &str) -> Result<Option<Self>> {
+        match KINDS.iter().find(|(_, name, _)| *name == language) {
+            Some(&(kind, ..)) => Ok(Some(kind)),
+            None if language == "none" => Ok(None),
+            None => Err(Failure::new(format!("unsupported language '{language}' after -x"))),
+        }
+    }
+
+    /// What the front end calls this kind, if it has anything to do for it.
+    pub fn front_end_language(self) -> Option<&'static str> {
+        match self {
+            Self::Source(language) => Some(language),
+            Self::AssemblyWithPreprocessor => Some("assembler-with-cpp"),
+            Self::Ir | Self::Assembly | Self::Linkable => None,
+        }
+    }
+}
+
+pub struct Input {
+    pub path: PathBuf,
+    pub kind: Kind,
+}
+
+impl Input {
+    /// An input of the kind that `-x` set, or else the kind that its name and content tell.
+    pub fn new(path: PathBuf, forced: Option<Kind>) -> Self {
+        let extension = path.extension().unwrap_or_default();
+        let by_name =
+            KINDS.iter().find(|(.., extensions)| extensions.iter().any(|known| extension == *known));
+        let kind = forced.or(by_name.map(|&(kind, ..)| kind)).unwrap_or_else(|| {
+            if files::is_standard_stream(&path) {
+                Kind::Source("c")
+            } else if holds_bitcode(&path) {
+                Kind::Ir
+            } else {
+                Kind::Linkable
+            }
+        });
+        Self { path, kind }
+    }
+}
+
+/// `-c -emit-llvm -o a.o` leaves bitcode under an object's name. A linker with a plugin would compile it.
+fn holds_bitcode(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && trueline::llvm::is_bitcode(&magic)
+}

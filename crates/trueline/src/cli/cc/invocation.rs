@@ -1,0 +1,213 @@
+//! Turns `cc`'s command line into what each tool is to do.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use trueline::ir::OptLevel;
+use trueline::x86::RelocationModel;
+
+use super::flags::{self, Own, Route};
+use super::input::{Input, Kind};
+use crate::cli::failure::{Failure, Result};
+use crate::cli::stages::{self, PassFlags};
+
+/// Where the work stops. Of several, the earliest wins.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Goal {
+    /// `-E`, `-M` and `-fsyntax-only`, which leave no IR.
+    FrontEndOnly,
+    Assembly,
+    Object,
+    #[default]
+    Link,
+}
+
+/// A flag that asks for an answer instead of a build.
+pub enum Question {
+    Help,
+    Version,
+    FrontEnd(OsString),
+    Linker(OsString),
+}
+
+/// The order of these matters to the linker.
+pub enum LinkItem {
+    /// An index into [`Invocation::inputs`].
+    Input(usize),
+    Flag(OsString),
+}
+
+/// Which of the `-MD` family were given.
+#[derive(Default)]
+pub struct Dependencies {
+    pub wanted: bool,
+    pub has_file: bool,
+    pub has_target: bool,
+}
+
+#[derive(Default)]
+pub struct Invocation {
+    pub goal: Goal,
+    pub question: Option<Question>,
+    pub inputs: Vec<Input>,
+    pub output: Option<PathBuf>,
+    pub level: OptLevel,
+    pub emit_llvm: bool,
+    pub keep_names: bool,
+    pub shared: bool,
+    pub relocation_model: Option<RelocationModel>,
+    pub function_sections: bool,
+    pub data_sections: bool,
+    pub dependencies: Dependencies,
+    pub passes: PassFlags,
+    pub verbose: bool,
+    pub front_end_flags: Vec<OsString>,
+    pub assembler_flags: Vec<OsString>,
+    pub link_line: Vec<LinkItem>,
+}
+
+/// A flag as it was typed, in one argument or two.
+struct Flag {
+    words: Vec<OsString>,
+    value: OsString,
+}
+
+/// The state that parsing needs besides its result.
+#[derive(Default)]
+struct Parser {
+    invocation: Invocation,
+    language: Option<Kind>,
+    pass_flags: Vec<OsString>,
+}
+
+impl Invocation {
+    pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
+        let mut parser = Parser::default();
+        let mut arguments = arguments.into_iter();
+        while let Some(argument) = arguments.next() {
+            match argument.as_bytes() {
+                [] => {}
+                [b'-', _, ..] => parser.flag(argument, &mut arguments)?,
+                _ => parser.input(argument.into()),
+            }
+        }
+        Ok(Self { passes: PassFlags::parse_from_cc(parser.pass_flags)?, ..parser.invocation })
+    }
+
+    /// Position-independent for an executable unless told otherwise, as is Debian's clang.
+    pub fn relocation_model(&self) -> RelocationModel {
+        self.relocation_model.unwrap_or(if self.shared { RelocationModel::Pic } else { RelocationModel::Pie })
+    }
+
+    fn push_for_linker(&mut self, words: Vec<OsString>) {
+        self.link_line.extend(words.into_iter().map(LinkItem::Flag));
+    }
+}
+
+impl Parser {
+    fn input(&mut self, path: PathBuf) {
+        let invocation = &mut self.invocation;
+        invocation.link_line.push(LinkItem::Input(invocation.inputs.len()));
+        invocation.inputs.push(Input::new(path, self.language));
+    }
+
+    fn flag(&mut self, argument: OsString, rest: &mut impl Iterator<Item = OsString>) -> Result {
+        let name = argument.to_string_lossy().into_owned();
+        let found = flags::classify(argument.as_bytes())
+            .ok_or_else(|| Failure::new(format!("unsupported flag '{name}'")))?;
+        let flag = if found.takes_next {
+            let value = rest.next().ok_or_else(|| Failure::new(format!("'{name}' needs a value")))?;
+            Flag { words: vec![argument, value.clone()], value }
+        } else {
+            let value = OsStr::from_bytes(&argument.as_bytes()[found.name_length..]).to_owned();
+            Flag { words: vec![argument], value }
+        };
+
+        let invocation = &mut self.invocation;
+        match found.route {
+            Route::FrontEnd => invocation.front_end_flags.extend(flag.words),
+            Route::Linker => invocation.push_for_linker(flag.words),
+            Route::FrontEndAndLinker => {
+                invocation.front_end_flags.extend(flag.words.clone());
+                invocation.push_for_linker(flag.words);
+            }
+            Route::Assembler => invocation.assembler_flags.extend(flag.words),
+            Route::Harmless => {}
+            Route::Refused(reason) => {
+                return Err(Failure::new(format!("unsupported flag '{name}': {reason}")));
+            }
+            Route::AskFrontEnd => invocation.question = Some(Question::FrontEnd(name.into())),
+            Route::AskLinker => invocation.question = Some(Question::Linker(name.into())),
+            Route::Stop(goal) => {
+                invocation.goal = invocation.goal.min(goal);
+                if goal == Goal::FrontEndOnly {
+                    invocation.front_end_flags.extend(flag.words);
+                }
+            }
+            Route::Relocation(model) => invocation.relocation_model = Some(model),
+            Route::Own(own) => self.own_flag(own, flag)?,
+        }
+        Ok(())
+    }
+
+    fn own_flag(&mut self, own: Own, Flag { words, value }: Flag) -> Result {
+        let invocation = &mut self.invocation;
+        let text = value.to_string_lossy();
+        match own {
+            Own::Output => invocation.output = Some(value.into()),
+            Own::Language => self.language = Kind::from_language(&text)?,
+            Own::Level if text == "fast" => {
+                invocation.level = OptLevel::O3;
+                self.flag("-ffast-math".into(), &mut std::iter::empty())?;
+            }
+            Own::Level => {
+                invocation.level = match text.parse::<u32>() {
+                    Ok(4..) => OptLevel::O3,
+                    _ if text.is_empty() => OptLevel::O1,
+                    _ => stages::parse_level(&text).map_err(Failure::new)?,
+                }
+            }
+            Own::EmitLlvm => invocation.emit_llvm = true,
+            Own::Shared => {
+                invocation.shared = true;
+                invocation.push_for_linker(words);
+            }
+            Own::Target if trueline::is_supported_triple(&text) => {
+                invocation.front_end_flags.extend(words);
+            }
+            Own::Target => {
+                return Err(Failure::new(format!(
+                    "unsupported target '{text}': Trueline compiles for x86-64 Linux"
+                )));
+            }
+            Own::FunctionSections(on) => invocation.function_sections = on,
+            Own::DataSections(on) => invocation.data_sections = on,
+            Own::KeepNames(on) => {
+                invocation.keep_names = on;
+                invocation.front_end_flags.extend(words);
+            }
+            Own::WriteDependencies | Own::DependencyFile | Own::DependencyTarget => {
+                let dependencies = &mut invocation.dependencies;
+                dependencies.wanted |= matches!(own, Own::WriteDependencies);
+                dependencies.has_file |= matches!(own, Own::DependencyFile);
+                dependencies.has_target |= matches!(own, Own::DependencyTarget);
+                invocation.front_end_flags.extend(words);
+            }
+            Own::Preprocessor => {
+                // `-Wp,-MD,file` is the old spelling of `-MD -MF file`.
+                if text.starts_with("-MD,") || text.starts_with("-MMD,") {
+                    invocation.dependencies.wanted = true;
+                    invocation.dependencies.has_file = true;
+                }
+                invocation.front_end_flags.extend(words);
+            }
+            Own::Pass => self.pass_flags.extend(words),
+            Own::Mllvm => self.pass_flags.push(value),
+            Own::Verbose => invocation.verbose = true,
+            Own::Version => invocation.question = Some(Question::Version),
+            Own::Help => invocation.question = Some(Question::Help),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,228 @@
+//! `trueline cc`: a C compiler's driver. Each input goes to an object by itself, in parallel, and then all are linked.
+
+mod flags;
+mod input;
+mod invocation;
+mod tools;
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use trueline::opt::Pipeline;
+use trueline::x86::{self, FileType};
+use trueline::{Diagnostic, Source};
+
+use self::input::{Input, Kind};
+use self::invocation::{Goal, Invocation, LinkItem, Question};
+use super::failure::{Failure, Result, note};
+use super::stages::Unit;
+use super::{VERSION, files};
+
+const HELP: &str = "\
+Compile and link C, LLVM IR and objects, with clang's flags
+
+Usage: trueline cc [FLAGS] FILE...
+
+Files: .c .i (C), .cc .cpp (C++), .ll .bc (LLVM IR), .s .S (assembly), .o .a .so, - (standard input), @FILE (more
+arguments)
+
+  -o FILE                      Where the output goes
+  -c, -S, -E                   Stop at an object, at assembly, or after preprocessing
+  -emit-llvm                   With -c or -S, write optimised bitcode or IR text
+  -O0 -O1 -O2 -O3 -Os -Oz -Og  How to optimise; -Og is -O2 with every variable kept readable
+  -g                           Write debug info
+  -I DIR, -D NAME, -W..., -std=..., -MD, -f..., -m...
+                               As for clang, which is the front end
+  -l NAME, -L DIR, -shared, -static, -Wl,...
+                               As for the system's cc, which links
+  -x LANGUAGE                  What the files after it hold: c, c++, ir, assembler, assembler-with-cpp or none
+  -v                           Show the commands that are run
+  -time-passes, -verify-each, -print-after=PASS, -print-after-all, -opt-bisect-limit=N, --audit
+                               Watch the passes, as `trueline opt --help` describes
+
+A flag that would change the code and is not implemented is refused by name.
+";
+
+pub fn main(arguments: Vec<OsString>) -> Result {
+    let invocation = Invocation::parse(arguments)?;
+    if let Some(question) = &invocation.question {
+        return answer(&invocation, question);
+    }
+    if invocation.verbose {
+        note(version().trim_end());
+        if invocation.link_line.is_empty() {
+            return Ok(());
+        }
+    }
+    invocation.check()?;
+    match invocation.goal {
+        Goal::Link => invocation.build(invocation.output.as_deref().unwrap_or(Path::new("a.out"))),
+        Goal::Object | Goal::Assembly => {
+            let outputs = invocation.used_inputs()?.into_par_iter().map(|input| {
+                let default = || files::in_current_folder(&input.path, invocation.output_extension());
+                invocation.compile(input, &invocation.output.clone().unwrap_or_else(default))
+            });
+            report_all(outputs.collect()).map(drop)
+        }
+        Goal::FrontEndOnly => match invocation.used_inputs()? {
+            inputs if inputs.is_empty() => Ok(()),
+            inputs => invocation.run_front_end_only(inputs),
+        },
+    }
+}
+
+/// Builds the program for `trueline run`, in `folder` unless `-o` says where, and returns its path.
+pub fn build_program(arguments: Vec<OsString>, folder: &Path) -> Result<PathBuf> {
+    let mut invocation = Invocation::parse(arguments)?;
+    if invocation.goal != Goal::Link || invocation.shared || invocation.question.is_some() {
+        return Err(Failure::new("these flags make no program to run; use `trueline cc` for them"));
+    }
+    invocation.check()?;
+    invocation.link_line.push(LinkItem::Flag("-lm".into()));
+    let program = match (&invocation.output, invocation.inputs.first()) {
+        (Some(output), _) => Path::new(".").join(output),
+        (None, first) => {
+            folder.join(first.and_then(|input| input.path.file_stem()).unwrap_or("a.out".as_ref()))
+        }
+    };
+    invocation.build(&program).map(|()| program)
+}
+
+fn version() -> String {
+    format!("{VERSION}\nTarget: x86_64-pc-linux-gnu\nThread model: posix\n")
+}
+
+fn answer(invocation: &Invocation, question: &Question) -> Result {
+    let (mut command, flag) = match question {
+        Question::Help => return files::print(HELP),
+        Question::Version => return files::print(&version()),
+        Question::FrontEnd(flag) => (tools::clang()?, flag),
+        Question::Linker(flag) => (tools::system_driver("cc")?, flag),
+    };
+    command.arg(flag);
+    invocation.run(command)
+}
+
+/// Fails with the last of the inputs that failed, having reported the others in the order of the command line.
+fn report_all<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
+    let mut last_failure = None;
+    let mut values = Vec::new();
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(failure) => last_failure.replace(failure).iter().for_each(Failure::report),
+        }
+    }
+    last_failure.map_or(Ok(values), Err)
+}
+
+impl Invocation {
+    /// Refuses a command line that cannot work, before any work is done.
+    fn check(&self) -> Result {
+        // The linker can do without inputs: `-Wl,--version`, or a `main` that is in a library.
+        if self.inputs.is_empty() && (self.goal != Goal::Link || self.link_line.is_empty()) {
+            return Err(Failure::new("no input files"));
+        }
+        if self.emit_llvm && self.goal == Goal::Link {
+            return Err(Failure::new("-emit-llvm cannot be used when linking; add -c or -S"));
+        }
+        let identity = |file: &fs::Metadata| (file.dev(), file.ino());
+        let output =
+            self.output.as_ref().and_then(|path| fs::metadata(path).ok()).filter(fs::Metadata::is_file);
+        for Input { path, .. } in self.inputs.iter().filter(|input| !files::is_standard_stream(&input.path)) {
+            let file = fs::metadata(path).map_err(|error| Failure::io("read", path, error))?;
+            if output.as_ref().is_some_and(|output| identity(output) == identity(&file)) {
+                return Err(Failure::new(format!(
+                    "the output would overwrite the input '{}'",
+                    path.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The inputs that have a step to go through before the goal; the others get a warning.
+    fn used_inputs(&self) -> Result<Vec<&Input>> {
+        let (used, unused): (Vec<_>, Vec<_>) = self.inputs.iter().partition(|input| match input.kind {
+            Kind::Source(_) | Kind::AssemblyWithPreprocessor => true,
+            Kind::Ir => self.goal >= Goal::Assembly,
+            Kind::Assembly => self.goal >= Goal::Object,
+            Kind::Linkable => false,
+        });
+        for input in unused {
+            note(Diagnostic::warning(
+                files::display_name(&input.path),
+                "input unused: the work stops before it",
+            ));
+        }
+        if used.len() > 1 && self.output.is_some() {
+            return Err(Failure::new(
+                "-o names one file, but each of several inputs has an output of its own",
+            ));
+        }
+        Ok(used)
+    }
+
+    fn output_extension(&self) -> &'static str {
+        match (self.goal == Goal::Assembly, self.emit_llvm) {
+            (true, true) => "ll",
+            (true, false) => "s",
+            (false, true) => "bc",
+            (false, false) => "o",
+        }
+    }
+
+    fn build(&self, output: &Path) -> Result {
+        let folder = files::temporary_folder()?;
+        let objects = self.inputs.par_iter().enumerate().map(|(index, input)| {
+            if input.kind == Kind::Linkable {
+                return Ok(input.path.clone());
+            }
+            // The linker's messages name the object, so its name tells which input it came from.
+            let object = folder.path().join(files::in_current_folder(&input.path, &format!("{index}.o")));
+            self.compile(input, &object).map(|()| object)
+        });
+        self.link(&report_all(objects.collect())?, output)
+    }
+
+    /// Takes one input as far as the goal, or to an object if the goal is to link.
+    fn compile(&self, input: &Input, output: &Path) -> Result {
+        let source = match input.kind {
+            Kind::Source(_) => Source::new(files::display_name(&input.path), self.emit_ir(input)?),
+            Kind::Ir => files::read_source(&input.path)?,
+            Kind::Assembly => return self.assemble(&input.path, output),
+            Kind::AssemblyWithPreprocessor => return self.compile_preprocessed_assembly(input, output),
+            Kind::Linkable => unreachable!("only the linker reads an object"),
+        };
+        let mut unit = Unit::load(source, self.keep_names, &self.passes)?;
+        unit.prepare_for_x86()?;
+        unit.optimise(&Pipeline::for_level(self.level))?;
+        let as_text = self.goal == Goal::Assembly;
+        let bytes = if self.emit_llvm {
+            unit.write_ir(as_text)
+        } else {
+            unit.generate_code(&x86::Options {
+                level: self.level,
+                file_type: if as_text { FileType::Assembly } else { FileType::Object },
+                relocation_model: self.relocation_model(),
+                function_sections: self.function_sections,
+                data_sections: self.data_sections,
+            })?
+        };
+        files::write(output, &bytes)
+    }
+
+    fn compile_preprocessed_assembly(&self, input: &Input, output: &Path) -> Result {
+        let text = self.preprocess_assembly(input)?;
+        if self.goal == Goal::Assembly {
+            return files::write(output, &text);
+        }
+        let folder = files::temporary_folder()?;
+        let assembly = folder.path().join(files::in_current_folder(&input.path, "s"));
+        files::write(&assembly, &text)?;
+        self.assemble(&assembly, output)
+    }
+}

@@ -1,0 +1,134 @@
+//! `trueline llc`: IR in, assembly or an object out, with no optimisation of the IR.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use trueline::ir::{AttrSets, Attribute, Context, OptLevel};
+use trueline::x86::{self, FileType, RelocationModel};
+
+use super::failure::Result;
+use super::stages::{self, PassFlags, Unit};
+use super::{arguments, files};
+
+/// Compile LLVM IR to assembly or an object. A long flag takes one dash or two.
+#[derive(clap::Parser)]
+#[command(name = "trueline llc", version)]
+struct Options {
+    /// LLVM IR, as text or bitcode
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Where the output goes [default: beside the input, or standard output]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How hard the back end works: 0, 1, 2, 3, s, z or g
+    #[arg(short = 'O', value_parser = stages::parse_level, default_value = "2")]
+    level: OptLevel,
+    /// What to write
+    #[arg(long, default_value = "asm")]
+    filetype: Output,
+    /// Replace the module's target triple
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// The architecture
+    #[arg(long, value_parser = ["x86-64"])]
+    march: Option<String>,
+    /// The processor, for functions that name none
+    #[arg(long, value_name = "NAME")]
+    mcpu: Option<String>,
+    /// Features to add or remove, as in +avx2,-bmi
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// Which functions keep a frame pointer, for those that do not say
+    #[arg(long, value_parser = ["all", "non-leaf", "none"])]
+    frame_pointer: Option<String>,
+    /// Whether the code is position-independent
+    #[arg(long, default_value = "pic")]
+    relocation_model: Relocation,
+    /// How far apart code and data may lie
+    #[arg(long, value_parser = ["small"])]
+    code_model: Option<String>,
+    /// Put each function in a section of its own
+    #[arg(long)]
+    function_sections: bool,
+    /// Put each variable in a section of its own
+    #[arg(long)]
+    data_sections: bool,
+    /// Print how long each stage took
+    #[arg(long)]
+    time_passes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Output {
+    Asm,
+    Obj,
+    Null,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Relocation {
+    Static,
+    Pic,
+}
+
+pub fn main(arguments: Vec<OsString>) -> Result {
+    let Some(options) = arguments::parse_llvm_style::<Options>(arguments)? else { return Ok(()) };
+    let watching = PassFlags::timing(options.time_passes);
+    let mut unit = Unit::load(files::read_source(&options.input)?, false, &watching)?;
+    options.apply_to(&mut unit.module.cx);
+    unit.prepare_for_x86()?;
+    let relocation_model = match options.relocation_model {
+        Relocation::Static => RelocationModel::Static,
+        Relocation::Pic if unit.module.cx.module_flag("PIE Level").is_some() => RelocationModel::Pie,
+        Relocation::Pic => RelocationModel::Pic,
+    };
+    let bytes = unit.generate_code(&x86::Options {
+        level: options.level,
+        file_type: if options.filetype == Output::Asm { FileType::Assembly } else { FileType::Object },
+        relocation_model,
+        function_sections: options.function_sections,
+        data_sections: options.data_sections,
+    })?;
+    if options.filetype == Output::Null { Ok(()) } else { files::write(&options.output_path(), &bytes) }
+}
+
+impl Options {
+    fn output_path(&self) -> PathBuf {
+        let (input, extension) = (&self.input, if self.filetype == Output::Asm { "s" } else { "o" });
+        self.output.clone().unwrap_or_else(|| match input.extension() {
+            _ if files::is_standard_stream(input) => input.clone(),
+            Some(known) if known == "ll" || known == "bc" => input.with_extension(extension),
+            _ => input.with_added_extension(extension),
+        })
+    }
+
+    /// Writes the flags that describe the target into the module, where the back end looks for them.
+    fn apply_to(&self, cx: &mut Context) {
+        if let Some(triple) = &self.mtriple {
+            cx.triple = cx.intern(triple);
+        }
+        if self.mcpu.is_none() && self.mattr.is_empty() && self.frame_pointer.is_none() {
+            return;
+        }
+        for id in cx.globals() {
+            let Some(function) = cx.global(id).as_function().filter(|function| function.has_body) else {
+                continue;
+            };
+            let own = cx.function_attrs(function.attrs);
+            let string =
+                |key, value: &[u8]| Attribute::String { key: cx.intern(key), value: cx.intern(value) };
+            let defaults = [("target-cpu", &self.mcpu), ("frame-pointer", &self.frame_pointer)];
+            let defaults =
+                defaults.into_iter().filter_map(|(key, value)| Some(string(key, value.as_ref()?.as_bytes())));
+            let features =
+                own.string(cx, "target-features").into_iter().chain(self.mattr.iter().map(String::as_bytes));
+            let features = string("target-features", &features.collect::<Vec<_>>().join(&b','));
+            // Of two attributes with one key, the later wins.
+            let set = cx.attr_set(defaults.chain(own.all().iter().cloned()).chain([features]));
+            let list = cx.attr_list(AttrSets { function: set, ..cx.attr_sets(function.attrs).clone() });
+            if let Some(function) = cx.global_mut(id).as_function_mut() {
+                function.attrs = list;
+            }
+        }
+    }
+}

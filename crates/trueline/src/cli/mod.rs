@@ -1,0 +1,88 @@
+//! Picks the subcommand, and gives it threads, expanded arguments and a way to fail.
+
+mod arguments;
+mod cc;
+mod failure;
+mod files;
+mod llc;
+mod opt;
+mod run;
+mod stages;
+
+use std::env;
+use std::ffi::OsString;
+use std::num::NonZero;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+
+use failure::{Failure, Result};
+
+const VERSION: &str = concat!("Trueline version ", env!("CARGO_PKG_VERSION"));
+
+const HELP: &str = "\
+An optimising compiler for LLVM IR whose code stays true in the debugger
+
+Usage: trueline COMMAND [ARGUMENTS]
+
+Commands:
+  cc    Compile and link C, LLVM IR and objects, with clang's flags
+  opt   Read, optimise and write LLVM IR, with the flags of LLVM's opt
+  llc   Compile LLVM IR to assembly or an object, with the flags of LLVM's llc
+  run   Build a program and run it
+
+Environment:
+  TRUELINE_THREADS  How many threads to use (default: one for each core)
+  TRUELINE_CLANG    The clang to use as the C front end (default: found on PATH)
+
+`trueline COMMAND --help` describes a command.
+";
+
+/// Nested types and constants are walked recursively, down to the readers' limit on nesting. Only the
+/// pages that get used cost memory.
+const STACK_SIZE: usize = 64 << 20;
+
+pub fn main() -> ExitCode {
+    panic::set_hook(Box::new(failure::report_panic));
+    let work = || thread_pool()?.install(|| dispatch(env::args_os().skip(1)));
+    // Unwinding, unlike exiting from the hook, removes temporary files.
+    match panic::catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Ok(code)) => code,
+        Ok(Err(failure)) => {
+            failure.report();
+            ExitCode::from(failure.status())
+        }
+        Err(_) => ExitCode::from(failure::INTERNAL_ERROR_STATUS),
+    }
+}
+
+fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<ExitCode> {
+    let command = arguments.next().ok_or_else(|| Failure::new(format!("no command given\n\n{HELP}")))?;
+    match &*command.to_string_lossy() {
+        "cc" => cc::main(arguments::expand(arguments)?)?,
+        "opt" => opt::main(arguments::expand(arguments)?)?,
+        "llc" => llc::main(arguments::expand(arguments)?)?,
+        "run" => return run::main(arguments),
+        "--help" | "-help" | "-h" | "help" => files::print(HELP)?,
+        "--version" | "-version" | "-V" => files::print(&format!("{VERSION}\n"))?,
+        other => {
+            return Err(Failure::new(format!(
+                "unknown command '{other}'; the commands are cc, opt, llc and run"
+            )));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn thread_pool() -> Result<rayon::ThreadPool> {
+    let threads = match env::var_os("TRUELINE_THREADS").filter(|value| !value.is_empty()) {
+        Some(value) => value.to_string_lossy().trim().parse().map_err(|_| {
+            Failure::new(format!("TRUELINE_THREADS must be a positive number, not '{}'", value.display()))
+        })?,
+        None => std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
+    };
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads.get())
+        .stack_size(STACK_SIZE)
+        .build()
+        .map_err(|error| Failure::new(format!("cannot start {threads} threads: {error}")))
+}

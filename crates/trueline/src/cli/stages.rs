@@ -1,0 +1,204 @@
+//! One module's way through the compiler, which all the commands share.
+
+use std::ffi::OsString;
+use std::fmt::Write;
+use std::time::Instant;
+
+use trueline::ir::{Module, OptLevel, verify};
+use trueline::opt::{self, Pipeline, PrintAfter, RunOptions};
+use trueline::{Diagnostic, Loaded, Source, llvm, x86};
+
+use super::arguments;
+use super::failure::{Failure, Result, note};
+
+// The flags that watch or limit the passes. A doc comment would become the help of the commands that hold them.
+#[derive(clap::Parser, Default)]
+#[command(name = "trueline")]
+pub struct PassFlags {
+    /// Print how long each stage and pass took
+    #[arg(long)]
+    time_passes: bool,
+    /// Verify the IR after each pass
+    #[arg(long)]
+    verify_each: bool,
+    /// Print each function that one of these passes has changed
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    print_after: Vec<String>,
+    /// Print each function that any pass has changed
+    #[arg(long)]
+    print_after_all: bool,
+    /// Print only these functions
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    filter_print_funcs: Vec<String>,
+    /// List the runs of optional passes, and skip those after the Nth; -1 skips none
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    opt_bisect_limit: Option<i64>,
+    /// Print what each pass cost the debugger, and fail if one made an instruction with no origin
+    #[arg(long)]
+    audit: bool,
+}
+
+impl PassFlags {
+    pub fn parse_from_cc(flags: Vec<OsString>) -> Result<Self> {
+        if flags.is_empty() {
+            Ok(Self::default())
+        } else {
+            arguments::parse_llvm_style(flags)?.ok_or(Failure::Reported)
+        }
+    }
+
+    pub fn timing(time_passes: bool) -> Self {
+        Self { time_passes, ..Self::default() }
+    }
+
+    /// Whether people will read the IR between passes.
+    fn prints(&self) -> bool {
+        self.print_after_all || !self.print_after.is_empty()
+    }
+
+    fn run_options(&self) -> Result<RunOptions> {
+        self.print_after.iter().try_for_each(|name| Pipeline::parse(name).map(drop)).map_err(Failure::new)?;
+        Ok(RunOptions {
+            time_passes: self.time_passes,
+            verify_each: self.verify_each,
+            audit: self.audit,
+            bisect_limit: self.opt_bisect_limit.map(|limit| u64::try_from(limit).unwrap_or(u64::MAX)),
+            print_after: self.prints().then(|| PrintAfter {
+                passes: if self.print_after_all { Vec::new() } else { self.print_after.clone() },
+                functions: self.filter_print_funcs.clone(),
+                printer: llvm::print_function,
+            }),
+        })
+    }
+}
+
+/// What follows `-O`.
+pub fn parse_level(text: &str) -> std::result::Result<OptLevel, String> {
+    Ok(match text {
+        "0" => OptLevel::O0,
+        "1" => OptLevel::O1,
+        "2" => OptLevel::O2,
+        "3" => OptLevel::O3,
+        "s" => OptLevel::Os,
+        "z" => OptLevel::Oz,
+        "g" => OptLevel::Og,
+        _ => {
+            return Err(format!(
+                "unknown optimisation level '-O{text}'; the levels are 0, 1, 2, 3, s, z and g"
+            ));
+        }
+    })
+}
+
+/// A module that is being compiled.
+pub struct Unit<'a> {
+    pub module: Module,
+    name: String,
+    flags: &'a PassFlags,
+    clock: Clock,
+}
+
+impl<'a> Unit<'a> {
+    pub fn load(source: Source, keep_names: bool, flags: &'a PassFlags) -> Result<Self> {
+        let mut unit = Self::read(&source, keep_names, flags)?;
+        let Loaded { module, warning } = source.verify(unit.module)?;
+        if let Some(warning) = warning {
+            note(warning);
+        }
+        unit.module = module;
+        unit.clock.lap("verify");
+        Ok(unit)
+    }
+
+    /// A module that is fit only for [`Self::write_ir`].
+    pub fn read(source: &Source, keep_names: bool, flags: &'a PassFlags) -> Result<Self> {
+        let mut clock = Clock::start(flags.time_passes);
+        let module = source.read(keep_names || flags.prints())?;
+        clock.lap("read");
+        Ok(Self { module, name: source.name().to_owned(), flags, clock })
+    }
+
+    pub fn prepare_for_x86(&mut self) -> Result {
+        trueline::prepare_for_x86(&mut self.module.cx)
+            .map_err(|cause| Diagnostic::error(&self.name, cause).into())
+    }
+
+    pub fn optimise(&mut self, pipeline: &Pipeline) -> Result {
+        let report = opt::run(&mut self.module, pipeline, &self.flags.run_options()?);
+        let report = report.map_err(|error| Failure::internal(&self.name, error))?;
+        self.clock.lap("optimise");
+        if self.flags.time_passes {
+            note(report.timing_table());
+        }
+        if self.flags.audit {
+            note(report.audit_table().trim_end());
+            if !report.audit_passed() {
+                return Err(Diagnostic::error(&self.name, "a pass made an instruction with no origin").into());
+            }
+        }
+        if cfg!(debug_assertions) || self.flags.verify_each {
+            let invalid = |error| {
+                Failure::internal(&self.name, format!("the IR is invalid after optimisation: {error}"))
+            };
+            verify::verify(&self.module).map_err(invalid)?;
+            self.clock.lap("verify");
+        }
+        Ok(())
+    }
+
+    pub fn write_ir(&mut self, as_text: bool) -> Vec<u8> {
+        let bytes = if as_text { llvm::print(&self.module) } else { llvm::write_bitcode(&self.module) };
+        self.clock.lap("write");
+        bytes
+    }
+
+    pub fn generate_code(mut self, options: &x86::Options) -> Result<Vec<u8>> {
+        let bytes =
+            x86::compile(self.module, options).map_err(|error| Diagnostic::error(&self.name, error))?;
+        self.clock.lap("generate code");
+        Ok(bytes)
+    }
+
+    /// Ends the last unit of a command. Freeing a module piece by piece takes longer than exiting does.
+    pub fn abandon(self) {
+        std::mem::forget(self.module);
+    }
+}
+
+/// Times the stages for `-time-passes`, and prints them when it is dropped.
+struct Clock(Option<(Instant, f64, String)>);
+
+impl Clock {
+    fn start(is_wanted: bool) -> Self {
+        let heading = || format!("{:<22}{:>9}{:>9}", "stage", "CPU s", "wall s");
+        Self(is_wanted.then(|| (Instant::now(), cpu_seconds(), heading())))
+    }
+
+    fn lap(&mut self, stage: &str) {
+        if let Some((wall, cpu, table)) = &mut self.0 {
+            let _ = write!(
+                table,
+                "\n{stage:<22}{:>9.4}{:>9.4}",
+                cpu_seconds() - *cpu,
+                wall.elapsed().as_secs_f64()
+            );
+            (*wall, *cpu) = (Instant::now(), cpu_seconds());
+        }
+    }
+}
+
+impl Drop for Clock {
+    fn drop(&mut self) {
+        if let Some((.., table)) = &self.0 {
+            note(table);
+        }
+    }
+}
+
+/// What all threads of this process have used.
+fn cpu_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live local of the type that `clock_gettime` writes.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}

@@ -1,0 +1,60 @@
+//! From bytes to a verified module.
+
+use trueline_ir::Module;
+use trueline_ir::verify::{self, VerifyError};
+use trueline_llvm::ReadOptions;
+
+use crate::{Diagnostic, Excerpt, Severity};
+
+/// LLVM IR as text or bitcode.
+pub struct Source {
+    name: String,
+    bytes: Vec<u8>,
+}
+
+/// A module that has passed the verifier.
+pub struct Loaded {
+    pub module: Module,
+    /// Why its debug info was dropped, if it was.
+    pub warning: Option<Diagnostic>,
+}
+
+impl Source {
+    /// `name` is what messages call the input.
+    pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.into(), bytes: bytes.into() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Reads and verifies the module. `keep_names` keeps the names of local values, which only people need.
+    pub fn load(&self, keep_names: bool) -> Result<Loaded, Diagnostic> {
+        self.verify(self.read(keep_names)?)
+    }
+
+    /// The first half of [`Self::load`]. Only the writers can take a module that has not been verified.
+    pub fn read(&self, keep_names: bool) -> Result<Module, Diagnostic> {
+        let options = ReadOptions { file_name: self.name.clone(), keep_names };
+        trueline_llvm::read(&self.bytes, &options).map_err(|error| Diagnostic {
+            excerpt: error.span().map(|span| Excerpt::at(&self.bytes, span.start)),
+            ..Diagnostic::error(&self.name, error)
+        })
+    }
+
+    /// The second half of [`Self::load`].
+    pub fn verify(&self, mut module: Module) -> Result<Loaded, Diagnostic> {
+        let dropped = verify::drop_invalid_debug_info(&mut module).map_err(|error| self.explain(&error))?;
+        let warning = dropped.map(|cause| Diagnostic {
+            severity: Severity::Warning,
+            message: format!("ignoring invalid debug info: {cause}"),
+            ..self.explain(&cause)
+        });
+        Ok(Loaded { module, warning })
+    }
+
+    fn explain(&self, error: &VerifyError) -> Diagnostic {
+        Diagnostic::error(&self.name, error)
+    }
+}
