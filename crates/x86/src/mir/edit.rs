@@ -57,20 +57,6 @@ impl BlockData {
             self.insts.push(inst);
         }
     }
-
-    /// Removes the erased instructions.
-    pub fn compact(&mut self) {
-        let mut markers = self.markers.iter_mut().peekable();
-        let (mut index, mut kept) = (0, 0);
-        self.insts.retain(|inst| {
-            while let Some(marker) = markers.next_if(|marker| marker.before == index) {
-                marker.before = kept;
-            }
-            index += 1;
-            kept += u32::from(!inst.is_erased());
-            !inst.is_erased()
-        });
-    }
 }
 
 impl Function {

@@ -13,7 +13,10 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Anchor, PReg, RegSet, Slot};
+use super::{Address, Anchor, PReg, RegSet, Slot};
+
+/// The distance between the probes of a growing stack.
+pub const PAGE_SIZE: i32 = 4096;
 
 /// An object in the frame.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +94,26 @@ impl Frame {
     /// Whether the prologue aligns `rsp` beyond what the ABI gives.
     pub fn is_realigned(&self) -> bool {
         self.align > 16
+    }
+
+    /// After layout, the registers that the prologue pushes, in order.
+    pub fn pushed(&self) -> impl Iterator<Item = PReg> + use<> {
+        self.has_frame_pointer.then_some(PReg::RBP).into_iter().chain(self.saved.iter())
+    }
+
+    /// After layout, the bytes that those and the return address take.
+    pub fn pushed_size(&self) -> i32 {
+        8 * (1 + i32::from(self.has_frame_pointer) + self.saved.len() as i32)
+    }
+
+    /// After layout, an address with any stack anchor replaced by a register and a displacement.
+    #[inline]
+    pub fn locate(&self, address: Address<PReg>) -> Address<PReg> {
+        if !address.anchor.is_on_stack() {
+            return address;
+        }
+        let (base, offset) = self.resolve(address.anchor);
+        Address { anchor: Anchor::None, base: Some(base), disp: address.disp.wrapping_add(offset), ..address }
     }
 
     /// After layout, the register and displacement with which the body reaches a stack anchor.

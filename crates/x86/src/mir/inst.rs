@@ -115,6 +115,14 @@ impl Condition {
         (distance < 48 && distance % 3 < 2).then(|| (Condition::ALL[distance / 3], distance % 3 == 1))
     }
 
+    /// The condition of a `setcc`, a `cmovcc` or a `jcc rel32`.
+    pub fn tested_by(code: Code) -> Option<Condition> {
+        let families = [(Code::Seto_rm8, 1), (Code::Cmovo_r16_rm16, 3), (Code::Jo_rel16, 3)];
+        families.into_iter().find_map(|(first, stride)| {
+            Condition::ALL[..16].get((code as usize).checked_sub(first as usize)? / stride).copied()
+        })
+    }
+
     /// `jcc rel32`.
     pub fn jump_code(self) -> Code {
         self.member_of(Code::Jo_rel32_64, 3)
@@ -147,6 +155,8 @@ pub enum Op {
     /// Allocates as many bytes of stack as the second operand says, aligned to the immediate.
     /// The first operand, which is tied to it, gets their address.
     DynamicAlloca,
+    /// Lowers `rsp` to the address in its operand, touching each page on the way.
+    GrowStack,
     /// The inline-assembly group whose index is the immediate.
     Asm,
     /// The allocator moves a value from the second operand's register to the first's.

@@ -40,7 +40,7 @@ pub use address::{Address, Anchor, Relocation, Segment, Symbol};
 pub use asm::{AsmInst, AsmItem, AsmReg, AsmTarget, AsmTemplate};
 pub use build::{Callee, InstBuilder, Mark};
 pub use effect::{Effect, Location};
-pub use frame::{Frame, FrameAddress, FrameBase, SlotData};
+pub use frame::{Frame, FrameAddress, FrameBase, PAGE_SIZE, SlotData};
 pub use iced_x86::Code;
 pub use inst::{Access, Condition, Inst, InstFlags, Op, Operand, Role, Span};
 pub use register::{PReg, RegClass, RegSet};
@@ -272,6 +272,20 @@ impl Function {
     /// The register operands of an instruction.
     pub fn operands_of(&self, inst: &Inst) -> &[Operand] {
         &self.operands[inst.operands.range()]
+    }
+
+    /// The registers that an instruction overwrites or has as operands, as far as they are chosen.
+    pub fn named_registers(&self, inst: &Inst) -> RegSet {
+        let regs = self.operands_of(inst).iter().map(|operand| operand.reg);
+        regs.filter(|&reg| reg != PReg::NONE).fold(inst.clobbers, RegSet::with)
+    }
+
+    /// Whether an allocated instruction, other than a terminator, takes no bytes.
+    pub fn has_no_code(&self, inst: &Inst) -> bool {
+        match (inst.op, self.operands_of(inst)) {
+            (Op::Copy | Op::Move, [to, from]) => to.reg == from.reg,
+            (op, _) => matches!(op, Op::Nothing | Op::LifetimeStart | Op::LifetimeEnd),
+        }
     }
 
     /// The values that an edge gives to its target's parameters.
