@@ -271,25 +271,39 @@ fn extract_bits(out: &mut Buffer, offset: u64, size: u64, is_signed: bool) -> Op
     Some(())
 }
 
-/// Joins the descriptions of fragments, sorted by offset, into that of a variable of `total_bits`.
+/// Where a fragment of a variable, or all of it, is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub fragment: Option<Fragment>,
+    pub place: Place,
+}
+
+/// Encodes the location of a variable of `total_bits` from pieces sorted by offset. It is empty if DWARF can
+/// express none of them.
 ///
 /// Every missing part gets an empty piece, the last one too: gdb shows bits that no piece covers as zeros.
-pub(crate) fn compose(
-    out: &mut Buffer,
-    from: &Buffer,
-    fragments: impl Iterator<Item = (Fragment, Span)>,
-    total_bits: u64,
-) -> Span {
+pub(crate) fn encode_pieces(out: &mut Buffer, pieces: &[Piece], total_bits: u64, version: u16) -> Span {
     let start = out.len();
     let mut covered = 0;
-    for (fragment, description) in fragments {
+    for Piece { fragment, place } in pieces {
+        let Some(fragment) = fragment else {
+            out.truncate(start);
+            place.encode(out, version);
+            return out.span_from(start);
+        };
         let Some(gap) = fragment.offset.checked_sub(covered) else { continue };
+        let before_gap = out.len();
         piece(out, gap);
-        out.append(from, description);
-        piece(out, fragment.size);
-        covered = fragment.offset.saturating_add(fragment.size);
+        if place.encode(out, version).is_some() {
+            piece(out, fragment.size);
+            covered = fragment.offset.saturating_add(fragment.size);
+        } else {
+            out.truncate(before_gap);
+        }
     }
-    piece(out, total_bits.saturating_sub(covered));
+    if covered > 0 {
+        piece(out, total_bits.saturating_sub(covered));
+    }
     out.span_from(start)
 }
 

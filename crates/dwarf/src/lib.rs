@@ -18,7 +18,7 @@ mod lists;
 mod section;
 mod tree;
 
-pub use expression::{Base, Operand, Place, Step};
+pub use expression::{Base, Operand, Piece, Place, Step};
 pub use function::{Callee, FunctionBuilder, FunctionInfo, Row, VariableId};
 pub use link::link;
 pub use section::{Fixup, Section, SectionKind, Target};
@@ -29,7 +29,7 @@ const ADDRESS_SIZE: u8 = 8;
 
 /// A stretch of a function's code, as offsets from its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct CodeRange {
+struct CodeRange {
     pub start: u32,
     pub end: u32,
 }
@@ -63,15 +63,5 @@ fn version(cx: &Context) -> u16 {
     match cx.module_flag("Dwarf Version").and_then(|version| cx.md_unsigned(version)) {
         Some(1..=4) => 4,
         _ => 5,
-    }
-}
-
-/// Empties a map for reuse. One that a large function has grown is replaced, since clearing it for each small
-/// function that follows would take quadratic time.
-pub fn clear_map<K, V>(map: &mut rustc_hash::FxHashMap<K, V>) {
-    if map.capacity() > 256 && map.capacity() > 8 * map.len() {
-        *map = Default::default();
-    } else {
-        map.clear();
     }
 }

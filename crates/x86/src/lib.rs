@@ -1,5 +1,6 @@
 //! Trueline's x86-64 back end.
 
+pub mod debug;
 pub mod emit;
 mod encode;
 pub mod expand;

@@ -3,7 +3,7 @@
 mod scopes;
 mod variables;
 
-use trueline_ir::metadata::{Fragment, Subprogram};
+use trueline_ir::metadata::Subprogram;
 use trueline_ir::{Context, Function, GlobalId, Loc, Md};
 
 pub(crate) use self::scopes::{Extent, Scope};
@@ -12,7 +12,7 @@ pub(crate) use self::variables::{Entity, EntityLocation};
 use self::{scopes::Scopes, variables::Variables};
 use crate::line::{self, Sequence};
 use crate::section::{Buffer, Span};
-use crate::{CodeRange, Detail, Place};
+use crate::{Detail, Piece, Place};
 
 /// A row of the line table. Of the rows at one offset, the last describes the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +24,6 @@ pub struct Row {
     pub is_statement: bool,
     /// Whether this is where a breakpoint on the function belongs.
     pub prologue_end: bool,
-    /// Whether the code from here on lies in the scope of `loc`. Otherwise the scope stays as it was.
-    pub sets_scope: bool,
 }
 
 /// What a call calls.
@@ -64,39 +62,32 @@ pub struct FunctionInfo {
     pub(crate) encoded: Buffer,
 }
 
-/// Collects the description of one function after another, reusing its memory.
-///
-/// Call [`Self::begin`] first, then the others in any order, and [`Self::finish`] last.
-#[derive(Default)]
+/// Collects the description of one function.
 pub struct FunctionBuilder {
     version: u16,
-    info: Option<FunctionInfo>,
+    info: FunctionInfo,
     scopes: Scopes,
     variables: Variables,
 }
 
 impl FunctionBuilder {
     /// Starts a function of `size` bytes that has a subprogram. Its rows are sorted, and start at offset 0.
-    pub fn begin(&mut self, cx: &Context, func: &Function, subprogram: Md, rows: &[Row], size: u32) {
-        self.version = crate::version(cx);
-        self.scopes.begin(subprogram);
+    pub fn new(cx: &Context, func: &Function, subprogram: Md, rows: &[Row], size: u32) -> Self {
+        let mut scopes = Scopes::new(subprogram);
         let opening = cx.node_as::<Subprogram>(subprogram).unwrap_or_default();
         let opening_line = if opening.scope_line == 0 { opening.line } else { opening.scope_line };
-        let rows = rows.iter().map(|row| {
-            let (scope, file, line, column) = match row.loc.map(|loc| func.location(loc)) {
+        let rows = rows.iter().map(|&Row { offset, loc, is_statement, prologue_end }| {
+            let (scope, file, line, column) = match loc.map(|loc| func.location(loc)) {
                 Some(location) => {
-                    let (scope, file) = self.scopes.of_location(cx, func, location);
+                    let (scope, file) = scopes.of_location(cx, func, location);
                     (scope, file, location.line, location.column.into())
                 }
                 None => (Scopes::ROOT, opening.file, opening_line, 0),
             };
-            if row.sets_scope {
-                self.scopes.enter(scope, row.offset);
-            }
-            let &Row { offset, is_statement, prologue_end, .. } = row;
+            scopes.enter(scope, offset);
             line::Row { offset, file, line, column, is_statement, prologue_end }
         });
-        self.info = Some(FunctionInfo {
+        let info = FunctionInfo {
             function: func.global(),
             size,
             lines: Sequence::new(rows, size),
@@ -105,12 +96,13 @@ impl FunctionBuilder {
             calls: None,
             arguments: Vec::new(),
             encoded: Buffer::default(),
-        });
-        self.scopes.close(size);
-        self.variables.begin();
+        };
+        scopes.close(size);
+        let mut variables = Variables::default();
         if Detail::of_subprogram(cx, subprogram) == Detail::Full {
-            self.variables.add_retained(cx, func, &mut self.scopes);
+            variables.add_retained(cx, func, &mut scopes);
         }
+        Self { version: crate::version(cx), info, scopes, variables }
     }
 
     /// One instance of a `DILocalVariable` or `DILabel`; `None` if no code lies in its scope.
@@ -123,18 +115,11 @@ impl FunctionBuilder {
         self.scopes.next_offset_in(self.variables.scope(variable), offset)
     }
 
-    /// Says where a variable, or a fragment of it, is during a range.
+    /// Says where a variable of `bits` is from `offset` on, and returns whether that is news.
     ///
-    /// The ranges of one fragment come in order, and those of overlapping fragments do not overlap. What is
-    /// said of code outside the variable's scope does not count.
-    pub fn locate(
-        &mut self,
-        variable: VariableId,
-        fragment: Option<Fragment>,
-        range: CodeRange,
-        place: &Place,
-    ) {
-        self.variables.locate(variable, fragment, range, place, self.version);
+    /// The offsets of one variable rise. What is said of code outside its scope does not count.
+    pub fn locate(&mut self, variable: VariableId, offset: u32, pieces: &[Piece], bits: u64) -> bool {
+        self.variables.locate(variable, offset, pieces, bits, self.version)
     }
 
     /// Gives a label its address, unless it has one.
@@ -144,7 +129,7 @@ impl FunctionBuilder {
 
     /// Promises that [`Self::call`] is told of every call in the function.
     pub fn describe_calls(&mut self) {
-        self.info.as_mut().expect("a function has begun").calls.get_or_insert_default();
+        self.info.calls.get_or_insert_default();
     }
 
     /// Describes a call. Each argument is a register with a value that holds until the call returns.
@@ -155,7 +140,7 @@ impl FunctionBuilder {
         is_tail: bool,
         arguments: &[(u16, Place)],
     ) {
-        let info = self.info.as_mut().expect("a function has begun");
+        let info = &mut self.info;
         let mut encode = |place: &Place| place.encode_steps(&mut info.encoded, self.version);
         let callee = match callee {
             Callee::Direct(function) => Callee::Direct(function),
@@ -170,10 +155,10 @@ impl FunctionBuilder {
     }
 
     /// Encodes the lists of the function.
-    pub fn finish(&mut self, cx: &Context) -> FunctionInfo {
-        let mut info = self.info.take().expect("a function has begun");
-        info.entities = self.variables.finish(cx, &self.scopes, &mut info.encoded, self.version);
-        info.scopes = self.scopes.finish(&mut info.encoded, self.version);
+    pub fn finish(self) -> FunctionInfo {
+        let Self { version, mut info, scopes, variables } = self;
+        info.entities = variables.finish(&scopes, info.size, &mut info.encoded, version);
+        info.scopes = scopes.finish(&mut info.encoded, version);
         info
     }
 }

@@ -59,12 +59,10 @@ pub(super) struct Scopes {
 impl Scopes {
     pub const ROOT: u32 = 0;
 
-    pub fn begin(&mut self, subprogram: Md) {
-        self.instances.clear();
-        self.ranges.clear();
-        crate::clear_map(&mut self.index);
-        self.current = Self::ROOT;
-        self.add((subprogram, None), Self::ROOT, None);
+    pub fn new(subprogram: Md) -> Self {
+        let mut scopes = Self::default();
+        scopes.add((subprogram, None), Self::ROOT, None);
+        scopes
     }
 
     fn add(&mut self, (node, inlined_at): Key, parent: u32, call: Option<CallPosition>) -> u32 {

@@ -7,9 +7,8 @@ use trueline_ir::{Context, GlobalId};
 use super::attributes::flag;
 use super::types::tag;
 use super::{Detail, Linker};
-use crate::section::Buffer;
 use crate::tree::DieId;
-use crate::{Operand, Place, Step, expression};
+use crate::{Operand, Piece, Place, Step, expression};
 
 /// The bits of the `spFlags` field of a subprogram.
 mod subprogram_flag {
@@ -163,18 +162,12 @@ impl Linker<'_> {
     fn global_location(&mut self, variable: Md) {
         let (cx, version) = (self.cx, self.version);
         let parts = self.storage.remove(&variable).unwrap_or_default();
-        let parts = parts.into_iter().map(|(global, expr)| global_part(cx, global, expr));
-        let (mut descriptions, mut fragments) = (Buffer::default(), Vec::new());
-        for (place, fragment) in parts {
-            let Some(fragment) = fragment else { return self.place(DW_AT_location, &place) };
-            fragments.extend(place.encode(&mut descriptions, version).map(|span| (fragment, span)));
-        }
-        if !fragments.is_empty() {
-            fragments.sort_by_key(|&(fragment, _)| fragment);
-            self.expression(DW_AT_location, |out| {
-                expression::compose(out, &descriptions, fragments.into_iter(), cx.variable_bits(variable));
-            });
-        }
+        let mut pieces: Vec<_> =
+            parts.into_iter().map(|(global, expr)| global_piece(cx, global, expr)).collect();
+        pieces.sort_by_key(|piece| piece.fragment);
+        let bits =
+            if pieces.iter().any(|piece| piece.fragment.is_some()) { cx.variable_bits(variable) } else { 0 };
+        self.expression(DW_AT_location, |out| _ = expression::encode_pieces(out, &pieces, bits, version));
     }
 
     pub(super) fn namespace(&mut self, die: DieId, node: Namespace) {
@@ -215,7 +208,7 @@ impl Linker<'_> {
 }
 
 /// Where one part of a global variable is: an expression over the address of `global`, or a constant one.
-fn global_part(cx: &Context, global: Option<GlobalId>, expr: Expr) -> (Place, Option<Fragment>) {
+fn global_piece(cx: &Context, global: Option<GlobalId>, expr: Expr) -> Piece {
     let address = global.map(|global| match cx.global(global).thread_local {
         Some(_) => Operand::ThreadLocal(global),
         None => Operand::Global { global, offset: 0 },
@@ -225,5 +218,5 @@ fn global_part(cx: &Context, global: Option<GlobalId>, expr: Expr) -> (Place, Op
         address.map(Step::Push).into_iter().chain(operations(words).map(Step::from_words)).collect();
     let is_value = matches!(steps.last(), Some(Step::Apply(dw_op::STACK_VALUE, _)));
     steps.truncate(steps.len() - usize::from(is_value));
-    (Place { steps, is_address: !is_value }, fragment)
+    Piece { fragment, place: Place { steps, is_address: !is_value } }
 }

@@ -39,6 +39,13 @@ const MAX_DEPTH: usize = 16;
 impl Flow {
     /// Analyses a function whose layout has just the reachable blocks, and sets its frequencies.
     pub fn new(f: &mut Function) -> Flow {
+        let mut flow = Flow::without_frequencies(f);
+        frequency::estimate(f, &mut flow);
+        flow
+    }
+
+    /// Like [`Self::new`], but only the shape.
+    pub fn without_frequencies(f: &Function) -> Flow {
         let edges = f
             .layout
             .iter()
@@ -53,7 +60,6 @@ impl Flow {
         let search = Search::new(f);
         flow.find_loops(&search);
         flow.arrange(&search);
-        frequency::estimate(f, &mut flow);
         flow
     }
 

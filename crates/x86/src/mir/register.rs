@@ -115,6 +115,11 @@ impl RegSet {
         set
     }
 
+    /// The set with a bit for each [`PReg::index`].
+    pub const fn from_bits(bits: u32) -> RegSet {
+        RegSet(bits)
+    }
+
     /// This set and one more register.
     pub const fn with(self, reg: PReg) -> RegSet {
         RegSet(self.0 | 1 << reg.index())
