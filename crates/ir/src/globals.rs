@@ -3,7 +3,7 @@
 use std::sync::{PoisonError, RwLock};
 
 use cranelift_entity::entity_impl;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Align, AttrList, AttrSet, Attributes, CallingConv, ConstId, Context, EntityRef, Intrinsic};
 use crate::{Md, MdKind, Str, Type, keyword_enum};
@@ -299,6 +299,14 @@ impl Context {
         *self.global_mut(id) = global;
         self.globals.order.push(id);
         self.rename_global(id, name);
+    }
+
+    /// Moves globals to the end of the module's order.
+    pub fn move_globals_last(&mut self, ids: &[GlobalId]) {
+        let moved: FxHashSet<GlobalId> = ids.iter().copied().collect();
+        let others = self.globals().into_iter().filter(|id| !moved.contains(id));
+        self.globals.order = others.chain(ids.iter().copied()).collect();
+        self.globals.shared_mut().late.clear();
     }
 
     /// Changes a global's name. The caller keeps names unique.

@@ -409,6 +409,20 @@ impl Context {
         }
     }
 
+    /// The types that `ty` is written with: its element, fields, parameters, or result and parameters.
+    pub fn contained_types(&self, ty: Type) -> impl Iterator<Item = Type> {
+        let (first, rest): (_, &[Type]) = match self.type_kind(ty) {
+            TypeKind::Array { element, .. } | TypeKind::Vector(VectorType { element, .. }) => {
+                (Some(element), &[])
+            }
+            TypeKind::Struct(structure) => (None, structure.fields()),
+            TypeKind::Function(function) => (Some(function.result), &function.params),
+            TypeKind::Target(target) => (None, &target.types),
+            _ => (None, &[]),
+        };
+        first.into_iter().chain(rest.iter().copied())
+    }
+
     /// A type as LLVM spells it, for messages.
     pub fn type_name(&self, ty: Type) -> String {
         let list = |types: &[Type]| types.iter().map(|&ty| self.type_name(ty)).collect::<Vec<_>>().join(", ");

@@ -2,8 +2,13 @@
 
 mod bitcode;
 mod error;
+mod text;
+mod upgrade;
+
+use std::ops::Range;
 
 use trueline_ir::Module;
+use trueline_ir::verify::Site;
 
 pub use bitcode::is_bitcode;
 pub use error::ReadError;
@@ -22,7 +27,17 @@ pub struct ReadOptions {
     pub keep_names: bool,
 }
 
-/// Reads a module.
+/// Reads a module from text or bitcode, whichever `bytes` holds. It has yet to be verified.
 pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<Module, ReadError> {
-    bitcode::read(bytes, options)
+    let mut module =
+        if is_bitcode(bytes) { bitcode::read(bytes, options) } else { text::read(bytes, options) }?;
+    upgrade::module(&mut module);
+    Ok(module)
+}
+
+/// The bytes of a text input that define a part of the module that [`read`] made of it.
+///
+/// This reads much of the input again, so that only errors pay for positions.
+pub fn locate(bytes: &[u8], site: Site) -> Option<Range<usize>> {
+    if is_bitcode(bytes) { None } else { text::locate(bytes, site) }
 }

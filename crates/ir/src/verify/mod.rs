@@ -45,6 +45,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::debug::strip_debug_info;
+pub use self::operations::is_valid_cast;
 use crate::{AttrList, ConstId, Context, Function, GlobalId, Inst, Md, Module, Str, Type};
 
 /// The only version of debug metadata that LLVM has had since it became typed.

@@ -247,8 +247,9 @@ fn is_valid_rmw(cx: &Context, op: RmwOp, ty: Type) -> bool {
     }
 }
 
+/// Whether `op` can convert a value of one type to another.
 #[inline]
-fn is_valid_cast(cx: &Context, op: CastOp, from: Type, to: Type) -> bool {
+pub fn is_valid_cast(cx: &Context, op: CastOp, from: Type, to: Type) -> bool {
     let (a, b) = (cx.scalar_type(from), cx.scalar_type(to));
     let float_bits = |ty: Type| ty.float_kind().map(|kind| kind.bits());
     let widens = |narrow: Option<u32>, wide: Option<u32>| narrow.is_some() && narrow < wide;

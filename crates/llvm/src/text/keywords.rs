@@ -1,0 +1,82 @@
+//! The keywords that stand for numbers and bits, shared by the reader and the printer.
+
+use trueline_ir::{Flags, MemoryLocation, SanitizerFlags};
+
+/// The value that `table` gives to `word`.
+pub(crate) fn lookup<T: Copy>(table: &[(&str, T)], word: &[u8]) -> Option<T> {
+    table.iter().find(|(keyword, _)| keyword.as_bytes() == word).map(|&(_, value)| value)
+}
+
+#[rustfmt::skip]
+pub(crate) const CALLING_CONVENTIONS: &[(&str, u16)] = &[
+    ("ccc", 0), ("fastcc", 8), ("coldcc", 9), ("ghccc", 10), ("anyregcc", 13), ("preserve_mostcc", 14),
+    ("preserve_allcc", 15), ("swiftcc", 16), ("cxx_fast_tlscc", 17), ("tailcc", 18), ("cfguard_checkcc", 19),
+    ("swifttailcc", 20), ("preserve_nonecc", 21), ("x86_stdcallcc", 64), ("x86_fastcallcc", 65),
+    ("arm_apcscc", 66), ("arm_aapcscc", 67), ("arm_aapcs_vfpcc", 68), ("msp430_intrcc", 69),
+    ("x86_thiscallcc", 70), ("ptx_kernel", 71), ("ptx_device", 72), ("spir_func", 75), ("spir_kernel", 76),
+    ("intel_ocl_bicc", 77), ("x86_64_sysvcc", 78), ("win64cc", 79), ("x86_vectorcallcc", 80), ("hhvmcc", 81),
+    ("hhvm_ccc", 82), ("x86_intrcc", 83), ("avr_intrcc", 84), ("avr_signalcc", 85), ("amdgpu_vs", 87),
+    ("amdgpu_gs", 88), ("amdgpu_ps", 89), ("amdgpu_cs", 90), ("amdgpu_kernel", 91), ("x86_regcallcc", 92),
+    ("amdgpu_hs", 93), ("amdgpu_ls", 95), ("amdgpu_es", 96), ("aarch64_vector_pcs", 97),
+    ("aarch64_sve_vector_pcs", 98), ("amdgpu_gfx", 100), ("aarch64_sme_preservemost_from_x0", 102),
+    ("aarch64_sme_preservemost_from_x2", 103), ("amdgpu_cs_chain", 104), ("amdgpu_cs_chain_preserve", 105),
+    ("m68k_rtdcc", 106), ("graalcc", 107), ("riscv_vector_cc", 110), ("aarch64_sme_preservemost_from_x1", 111),
+    ("amdgpu_gfx_whole_wave", 124), ("cheriot_compartmentcallcc", 125), ("cheriot_compartmentcalleecc", 126),
+    ("cheriot_librarycallcc", 127),
+];
+
+/// In the order of printing: a keyword for several bits comes before the keywords of those bits.
+#[rustfmt::skip]
+pub(crate) const FAST_MATH_FLAGS: &[(&str, Flags)] = &[
+    ("fast", Flags::FAST), ("reassoc", Flags::REASSOC), ("nnan", Flags::NNAN), ("ninf", Flags::NINF),
+    ("nsz", Flags::NSZ), ("arcp", Flags::ARCP), ("contract", Flags::CONTRACT), ("afn", Flags::AFN),
+];
+pub(crate) const WRAP_FLAGS: &[(&str, Flags)] = &[("nuw", Flags::NUW), ("nsw", Flags::NSW)];
+pub(crate) const GEP_FLAGS: &[(&str, Flags)] =
+    &[("inbounds", Flags::INBOUNDS.union(Flags::NSW)), ("nusw", Flags::NSW), ("nuw", Flags::NUW)];
+
+/// The flags that an operation may have.
+pub(crate) fn flags_of(op: &trueline_ir::Op) -> &'static [(&'static str, Flags)] {
+    use trueline_ir::{BinaryOp::*, CastOp::*, Op};
+    match op {
+        Op::Binary(Add | Sub | Mul | Shl) | Op::Cast(Trunc) => WRAP_FLAGS,
+        Op::Binary(UDiv | SDiv | LShr | AShr) => &[("exact", Flags::EXACT)],
+        Op::Binary(Or) => &[("disjoint", Flags::DISJOINT)],
+        Op::Binary(FAdd | FSub | FMul | FDiv | FRem) | Op::Cast(FpTrunc | FpExt) => FAST_MATH_FLAGS,
+        Op::FNeg | Op::FCmp(_) | Op::Select | Op::Phi | Op::Call(_) => FAST_MATH_FLAGS,
+        Op::Cast(ZExt | UiToFp) => &[("nneg", Flags::NNEG)],
+        Op::ICmp(_) => &[("samesign", Flags::SAMESIGN)],
+        Op::Gep { .. } => GEP_FLAGS,
+        _ => &[],
+    }
+}
+
+pub(crate) const SANITIZERS: &[(&str, SanitizerFlags)] = &[
+    ("no_sanitize_address", SanitizerFlags::NO_ADDRESS),
+    ("no_sanitize_hwaddress", SanitizerFlags::NO_HWADDRESS),
+    ("sanitize_memtag", SanitizerFlags::MEMTAG),
+    ("sanitize_address_dyninit", SanitizerFlags::ADDRESS_DYNINIT),
+];
+
+pub(crate) const MEMORY_LOCATIONS: &[(&str, MemoryLocation)] = &[
+    ("argmem", MemoryLocation::Argument),
+    ("inaccessiblemem", MemoryLocation::Inaccessible),
+    ("errnomem", MemoryLocation::Errno),
+    ("target_mem0", MemoryLocation::Target0),
+    ("target_mem1", MemoryLocation::Target1),
+];
+pub(crate) const MEMORY_ACCESSES: &[(&str, u64)] =
+    &[("none", 0), ("read", 1), ("write", 2), ("readwrite", 3)];
+
+pub(crate) const CAPTURE_COMPONENTS: &[(&str, u64)] =
+    &[("address", 3), ("address_is_null", 1), ("provenance", 12), ("read_provenance", 4)];
+
+pub(crate) const ALLOC_KINDS: &[(&str, u64)] =
+    &[("alloc", 1), ("realloc", 2), ("free", 4), ("uninitialized", 8), ("zeroed", 16), ("aligned", 32)];
+
+#[rustfmt::skip]
+pub(crate) const FLOAT_CLASSES: &[(&str, u64)] = &[
+    ("all", 0x3ff), ("nan", 0x3), ("snan", 0x1), ("qnan", 0x2), ("inf", 0x204), ("ninf", 0x4), ("pinf", 0x200),
+    ("zero", 0x60), ("nzero", 0x20), ("pzero", 0x40), ("sub", 0x90), ("nsub", 0x10), ("psub", 0x80),
+    ("norm", 0x108), ("nnorm", 0x8), ("pnorm", 0x100),
+];

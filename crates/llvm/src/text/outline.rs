@@ -1,0 +1,157 @@
+//! Finds where each top-level entity starts, without parsing it.
+//!
+//! With the outline in hand the reader can take entities in dependency order, and many at once, so it
+//! needs no placeholders for forward references. Only what is outside all brackets is split into tokens;
+//! the rest, which is nearly everything, is skipped by looking for the closing bracket.
+
+use memchr::{memchr, memchr_iter};
+
+use super::cursor::Cursor;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum EntityKind {
+    /// `source_filename`, `target` or `module asm`.
+    Header,
+    Type,
+    Comdat,
+    AttributeGroup,
+    /// A variable, an alias or an ifunc.
+    Data,
+    Declare,
+    Define,
+    Node,
+    NamedMetadata,
+    Summary,
+    UseListOrder,
+}
+
+/// An entity runs from `start` to `end`, where the next one starts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entity {
+    pub kind: EntityKind,
+    pub start: usize,
+    pub end: usize,
+}
+
+/// Lists the entities from `start` on, in order. Never fails: the parser of each entity finds its faults.
+pub(crate) fn outline(source: &[u8], start: usize) -> Vec<Entity> {
+    let mut entities: Vec<Entity> = Vec::new();
+    let mut cursor = Cursor::new(source, start);
+    let mut balanced = true;
+    while !cursor.at_end() {
+        let start = cursor.position();
+        if matches!(cursor.peek(), b'(' | b'{' | b'[') {
+            let closed = if balanced { skip_brackets(source, start) } else { None };
+            // The input is malformed. Going by lines from here on keeps the later definitions in sight, so
+            // that the error names the missing bracket and not some use of them.
+            balanced = closed.is_some();
+            cursor.seek(closed.unwrap_or_else(|| next_unindented_line(source, start)));
+        } else if cursor.rest().starts_with(b"/*") {
+            break;
+        } else if let Some(kind) = take_token(&mut cursor) {
+            if let Some(previous) = entities.last_mut() {
+                previous.end = start;
+            }
+            entities.push(Entity { kind, start, end: source.len() });
+        }
+    }
+    entities
+}
+
+/// Takes one token, and says which kind of entity it starts, if any.
+fn take_token(cursor: &mut Cursor) -> Option<EntityKind> {
+    let token = *cursor;
+    cursor.skip_token();
+    if token.at_metadata_name() && cursor.peek() == b'\\' {
+        *cursor = token;
+        cursor.metadata_name();
+    }
+    let kind = match token.peek() {
+        b'!' if token.at_metadata_name() => EntityKind::NamedMetadata,
+        b'!' => EntityKind::Node,
+        b'@' => EntityKind::Data,
+        b'%' => EntityKind::Type,
+        b'$' => EntityKind::Comdat,
+        b'^' => EntityKind::Summary,
+        _ => {
+            return match token.word() {
+                b"define" => Some(EntityKind::Define),
+                b"declare" => Some(EntityKind::Declare),
+                b"attributes" => Some(EntityKind::AttributeGroup),
+                b"source_filename" => Some(EntityKind::Header),
+                b"module" if cursor.peek() != b':' => Some(EntityKind::Header),
+                b"target" if cursor.peek() != b'(' => Some(EntityKind::Header),
+                b"uselistorder" | b"uselistorder_bb" => Some(EntityKind::UseListOrder),
+                _ => None,
+            };
+        }
+    };
+    cursor.eat(b'=').then_some(kind)
+}
+
+/// The offset just past the bracket that closes the one at `start`.
+pub(crate) fn skip_brackets(source: &[u8], start: usize) -> Option<usize> {
+    let open = source[start];
+    let close = if open == b'(' { b')' } else { open + 2 };
+    let (mut position, mut depth) = (start + 1, 1usize);
+    loop {
+        position += find_delimiter(&source[position..], open, close)?;
+        match source[position] {
+            b'"' => position += memchr(b'"', &source[position + 1..])? + 2,
+            b'/' if source.get(position + 1) != Some(&b'*') => position += 1,
+            b';' | b'/' => {
+                let after_comment = Cursor::new(source, position).position();
+                position = Some(after_comment).filter(|&after| after > position)?;
+            }
+            bracket => {
+                position += 1;
+                depth = if bracket == open { depth + 1 } else { depth - 1 };
+                if depth == 0 {
+                    return Some(position);
+                }
+            }
+        }
+    }
+}
+
+/// Finds the first of the two brackets, a quote, or what may start a comment.
+fn find_delimiter(bytes: &[u8], open: u8, close: u8) -> Option<usize> {
+    const LANES: usize = 16;
+    let is_delimiter =
+        |byte: u8| (byte == open) | (byte == close) | (byte == b'"') | (byte == b';') | (byte == b'/');
+    let (chunks, tail) = bytes.as_chunks::<LANES>();
+    for (index, chunk) in chunks.iter().enumerate() {
+        // Written without branches so that it becomes a handful of vector compares.
+        let hits = u128::from_le_bytes(chunk.map(|byte| if is_delimiter(byte) { 0xff } else { 0 }));
+        if hits != 0 {
+            return Some(index * LANES + hits.trailing_zeros() as usize / 8);
+        }
+    }
+    tail.iter().position(|&byte| is_delimiter(byte)).map(|index| chunks.len() * LANES + index)
+}
+
+/// The next line after `start` that is not indented, as the instructions of a function are.
+fn next_unindented_line(source: &[u8], start: usize) -> usize {
+    let mut lines = memchr_iter(b'\n', &source[start..]).map(|offset| start + offset + 1);
+    let starts_entity = |&line: &usize| {
+        !matches!(source.get(line), Some(b' ' | b'\t' | b'\r' | b'\n' | b';' | b'/' | b'%'))
+            && take_token(&mut Cursor::new(source, line)).is_some()
+    };
+    lines.find(starts_entity).unwrap_or(source.len())
+}
+
+/// The first string that runs over the end of a line. In input that cannot be read, that is nearly always
+/// a missing quote, which turns the rest of the file inside out and so hides the real fault.
+pub(crate) fn first_multiline_string(source: &[u8], start: usize) -> Option<usize> {
+    let mut cursor = Cursor::new(source, start);
+    while !cursor.at_end() && !cursor.rest().starts_with(b"/*") {
+        let token = &source[cursor.span()];
+        if let Some(quote) = memchr(b'"', token)
+            && (token.len() == quote + 1 || token.contains(&b'\n'))
+        {
+            return Some(cursor.position() + quote);
+        }
+        cursor.skip_token();
+    }
+    None
+}

@@ -1,0 +1,240 @@
+//! The text reader.
+//!
+//! It first outlines the file, and then takes its entities in an order in which nothing is used before it
+//! is known: types, comdats, the names of globals and metadata, attribute groups, the globals themselves,
+//! metadata, and function bodies. The last three are nearly all of a file, and are parsed in parallel.
+
+mod attributes;
+mod body;
+mod calls;
+mod constants;
+mod globals;
+mod instructions;
+mod labels;
+mod locations;
+mod memory;
+mod metadata;
+mod nodes;
+mod parser;
+mod records;
+mod types;
+mod unused;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use trueline_ir::verify::Site;
+use trueline_ir::{Comdat, ComdatSelection, Context, DataLayout, GlobalId, Module};
+
+use self::body::{Body, DebugSyntax};
+use self::globals::Definition;
+use self::parser::{Parser, Symbols};
+use super::cursor::{Cursor, Name, Result};
+use super::outline::{Entity, EntityKind, first_multiline_string, outline};
+use crate::{ReadError, ReadOptions};
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// How many small entities make one task for the thread pool.
+const BATCH: usize = 512;
+
+pub(crate) fn read(source: &[u8], options: &ReadOptions) -> Result<Module> {
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = source {
+        return Err(ReadError::at(0..0, "the file is encoded as UTF-16: save it as UTF-8"));
+    }
+    Reader::new(source, options).and_then(Reader::finish).map_err(|error| blame_open_string(source, error))
+}
+
+pub(crate) fn locate(source: &[u8], site: Site) -> Option<Range<usize>> {
+    // Ids are handed out in the order of the text, so reading it again gives the same ones.
+    let reader = Reader::new(source, &ReadOptions::default()).ok()?;
+    let global_position =
+        |id| reader.globals.iter().find(|global| global.id == id).map(|global| global.name_position);
+    let position = match site {
+        Site::Module => None,
+        Site::NamedMetadata(name) => {
+            let entities = reader.entities(EntityKind::NamedMetadata);
+            let is_it = |entity: &&Entity| *reader.cursor(**entity).metadata_name() == *reader.cx.bytes(name);
+            entities.iter().find(is_it).map(|entity| entity.start)
+        }
+        Site::Global(id) => global_position(id),
+        Site::Node(md) => reader.symbols.nodes.position_of(md),
+        Site::Inst(id, inst) => {
+            let definition = reader.definitions.iter().find(|definition| definition.id == id)?;
+            let mut parser = Parser::new(&reader.cx, &reader.symbols);
+            parser.body(definition).ok()?;
+            parser.inst_position(inst).or_else(|| global_position(id))
+        }
+    };
+    position.map(|position| Cursor::new(source, position).span())
+}
+
+fn text_start(source: &[u8]) -> usize {
+    if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }
+}
+
+/// Replaces an error by the missing quote that it most likely comes from, if there is one.
+fn blame_open_string(source: &[u8], error: ReadError) -> ReadError {
+    match first_multiline_string(source, text_start(source)) {
+        Some(quote) => ReadError::at(quote..quote + 1, "this string has no closing quote on its line"),
+        None => error,
+    }
+}
+
+/// A global whose name is known.
+struct Declared {
+    id: GlobalId,
+    entity: Entity,
+    name_position: usize,
+}
+
+/// A module of which all but the function bodies has been read.
+struct Reader<'s> {
+    cx: Context,
+    symbols: Symbols<'s>,
+    entities: Vec<Entity>,
+    globals: Vec<Declared>,
+    definitions: Vec<Definition>,
+}
+
+impl<'s> Reader<'s> {
+    fn new(source: &'s [u8], options: &ReadOptions) -> Result<Self> {
+        let first = Cursor::new(source, text_start(source));
+        let entities = outline(source, first.position());
+        first.expect_entity_end(entities.first().map_or(source.len(), |entity| entity.start))?;
+        let mut cx = Context::default();
+        cx.source_filename = cx.intern(&options.file_name);
+        let symbols = Symbols::new(source, options.keep_names);
+        let mut reader = Self { cx, symbols, entities, globals: Vec::new(), definitions: Vec::new() };
+        reader.read_headers()?;
+        reader.declare_nodes()?;
+        reader.read_types()?;
+        reader.read_comdats()?;
+        reader.declare_globals()?;
+        reader.find_block_labels();
+        reader.read_attribute_groups()?;
+        reader.read_globals()?;
+        reader.read_nodes()?;
+        reader.read_named_metadata()?;
+        Ok(reader)
+    }
+
+    fn finish(self) -> Result<Module> {
+        let mut bodies =
+            self.in_parallel(&self.definitions, 1, |parser, definition| parser.body(definition))?;
+        self.check_debug_syntax(&bodies)?;
+        self.read_remaining_locations()?;
+        self.label_blocks(&mut bodies)?;
+        self.check_summaries()?;
+        let mut module = Module { cx: self.cx, ..Module::default() };
+        let mut use_list_orders = Vec::new();
+        for body in bodies {
+            use_list_orders.extend(body.use_list_orders);
+            module.set_body(body.function);
+        }
+        unused::check_use_list_orders(&module, &self.symbols, &self.entities, use_list_orders)?;
+        calls::name_implicit_intrinsics(&mut module.cx);
+        Ok(module)
+    }
+
+    fn entities(&self, kind: EntityKind) -> Vec<Entity> {
+        self.entities.iter().filter(|entity| entity.kind == kind).copied().collect()
+    }
+
+    fn cursor(&self, entity: Entity) -> Cursor<'s> {
+        Cursor::new(self.symbols.source, entity.start)
+    }
+
+    fn parser(&self, position: usize) -> Parser<'_> {
+        let mut parser = Parser::new(&self.cx, &self.symbols);
+        parser.seek(position);
+        parser
+    }
+
+    /// Parses items on all threads. Of several errors, the first item's is returned.
+    fn in_parallel<'a, I: Sync, T: Send>(
+        &'a self,
+        items: &'a [I],
+        batch: usize,
+        parse: impl Fn(&mut Parser<'a>, &'a I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let parse_batch = |parser: &mut Parser<'a>, items: &'a [I]| {
+            items.iter().map(|item| parse(parser, item)).collect::<Result<Vec<T>>>()
+        };
+        let batches: Vec<_> =
+            items.par_chunks(batch).map_init(|| Parser::new(&self.cx, &self.symbols), parse_batch).collect();
+        let mut results = Vec::with_capacity(items.len());
+        for batch in batches {
+            results.extend(batch?);
+        }
+        Ok(results)
+    }
+
+    fn read_headers(&mut self) -> Result<()> {
+        for entity in self.entities(EntityKind::Header) {
+            let mut cursor = self.cursor(entity);
+            if cursor.eat_word("module") {
+                cursor.expect_word("asm")?;
+                let assembly = &mut self.cx.module_asm;
+                assembly.extend_from_slice(&cursor.string()?);
+                if assembly.last().is_some_and(|&last| last != b'\n') {
+                    assembly.push(b'\n');
+                }
+            } else if cursor.eat_word("source_filename") {
+                cursor.expect(b'=')?;
+                self.cx.source_filename = self.cx.intern(cursor.string()?);
+            } else {
+                cursor.expect_word("target")?;
+                self.read_target(&mut cursor)?;
+            }
+            cursor.expect_entity_end(entity.end)?;
+        }
+        Ok(())
+    }
+
+    fn read_target(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let is_triple = cursor.eat_word("triple");
+        if !is_triple && !cursor.eat_word("datalayout") {
+            return Err(cursor.expected("'triple' or 'datalayout'"));
+        }
+        cursor.expect(b'=')?;
+        let start = *cursor;
+        let text = cursor.string()?;
+        if is_triple {
+            self.cx.triple = self.cx.intern(text);
+        } else {
+            let layout = DataLayout::parse(&String::from_utf8_lossy(&text));
+            self.cx.set_data_layout(layout.map_err(|error| start.error(error.to_string()))?);
+        }
+        Ok(())
+    }
+
+    fn read_comdats(&mut self) -> Result<()> {
+        for entity in self.entities(EntityKind::Comdat) {
+            let mut cursor = self.cursor(entity);
+            let name = cursor.name()?;
+            cursor.expect(b'=')?;
+            cursor.expect_word("comdat")?;
+            let selection = cursor.keyword_of("a comdat selection kind", ComdatSelection::from_keyword)?;
+            cursor.expect_entity_end(entity.end)?;
+            if matches!(name, Name::Number(_)) || self.symbols.comdats.contains_key(&name) {
+                return Err(self.cursor(entity).error(format!("comdat '${name}' needs a name of its own")));
+            }
+            let id = self.cx.comdats.push(Comdat { name: self.cx.intern(name.text()), selection });
+            self.symbols.comdats.insert(name, id);
+        }
+        Ok(())
+    }
+
+    /// A module describes its variables with records or with the intrinsics that came before, not both.
+    fn check_debug_syntax(&self, bodies: &[Body]) -> Result<()> {
+        let first =
+            |pick: fn(&DebugSyntax) -> Option<usize>| bodies.iter().find_map(|body| pick(&body.debug_syntax));
+        match first(|syntax| syntax.first_record).zip(first(|syntax| syntax.first_intrinsic)) {
+            Some((record, intrinsic)) => Err(self
+                .parser(record.max(intrinsic))
+                .error("a module cannot have both debug records and calls of 'llvm.dbg' intrinsics")),
+            None => Ok(()),
+        }
+    }
+}

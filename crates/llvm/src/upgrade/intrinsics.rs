@@ -1,0 +1,195 @@
+//! Intrinsics whose names or parameters have changed.
+
+use rustc_hash::FxHashMap;
+use trueline_ir::{
+    Align, AttrKind, AttrList, Attribute, Call, CastOp, Context, EntityRef, Function, GlobalId,
+};
+use trueline_ir::{Inst, Intrinsic, Op, Type, Value};
+
+use super::mangled_type;
+
+/// What became of the parameters of an intrinsic.
+#[derive(Clone, Copy)]
+enum Edit {
+    /// This one has gone.
+    Remove(usize),
+    /// This one has become an `align` attribute on the pointers at these places.
+    Alignment(usize, &'static [usize]),
+    /// There are now this many. The new ones have this type, and zero means what the old form did.
+    Extend(usize, Type),
+}
+
+pub(super) struct Change {
+    edit: Edit,
+    old_type: Type,
+}
+
+/// What has changed for an intrinsic that is declared with `arity` parameters, and which of the new
+/// signature's types its name mentions, where the result is at 0.
+fn edit_for(intrinsic: Intrinsic, arity: usize) -> Option<(Edit, &'static [usize])> {
+    use Intrinsic::*;
+    Some(match (intrinsic, arity) {
+        (LifetimeStart | LifetimeEnd, 2) => (Edit::Remove(0), &[1]),
+        (DbgValue, 4) => (Edit::Remove(1), &[]),
+        (Memcpy | Memmove, 5) => (Edit::Alignment(3, &[0, 1]), &[1, 2, 3]),
+        (Memset, 5) => (Edit::Alignment(3, &[0]), &[1, 3]),
+        (MaskedLoad | MaskedGather, 4) => (Edit::Alignment(1, &[0]), &[0, 1]),
+        (MaskedStore | MaskedScatter, 4) => (Edit::Alignment(2, &[1]), &[1, 2]),
+        (Ctlz | Cttz, 1) => (Edit::Extend(2, Type::I1), &[0]),
+        (ObjectSize, 2 | 3) => (Edit::Extend(4, Type::I1), &[0, 1]),
+        (PtrAnnotation, 4) => (Edit::Extend(5, Type::PTR), &[0, 2]),
+        (VarAnnotation, 4) => (Edit::Extend(5, Type::PTR), &[1, 2]),
+        _ => return None,
+    })
+}
+
+/// Intrinsics that have only changed their names, by prefix. The first match counts.
+const RENAMED: &[(&str, &str)] = &[
+    ("llvm.experimental.vector.reduce.v2.", "llvm.vector.reduce."),
+    ("llvm.experimental.vector.reduce.", "llvm.vector.reduce."),
+    ("llvm.experimental.vector.extract.last.active", "llvm.experimental.vector.extract.last.active"),
+    ("llvm.experimental.vector.extract.", "llvm.vector.extract."),
+    ("llvm.experimental.vector.insert.", "llvm.vector.insert."),
+    ("llvm.experimental.vector.reverse.", "llvm.vector.reverse."),
+    ("llvm.experimental.stepvector.", "llvm.stepvector."),
+    ("llvm.invariant.group.barrier", "llvm.launder.invariant.group"),
+    ("llvm.flt.rounds", "llvm.get.rounding"),
+];
+
+/// Changes each old declaration in place, and moves it to the end of the module as LLVM does.
+pub(super) fn upgrade_declarations(cx: &mut Context) -> FxHashMap<GlobalId, Change> {
+    let (mut changes, mut upgraded) = (FxHashMap::default(), Vec::new());
+    for id in cx.globals() {
+        let global = cx.global(id);
+        let Some(intrinsic) = global.as_function().filter(|it| !it.has_body).and_then(|it| it.intrinsic)
+        else {
+            continue;
+        };
+        let (old_name, old_type) = (cx.text(global.name).into_owned(), global.value_type);
+        let mut name = if let Some((edit, overloads)) =
+            edit_for(intrinsic, cx.signature(old_type).params.len())
+        {
+            changes.insert(id, Change { edit, old_type });
+            edit_declaration(cx, id, edit);
+            let types: Vec<Type> = cx.contained_types(cx.global(id).value_type).collect();
+            let suffixes: String =
+                overloads.iter().map(|&index| format!(".{}", mangled_type(cx, types[index]))).collect();
+            format!("llvm.{}{suffixes}", intrinsic.keyword())
+        } else {
+            let renamed =
+                RENAMED.iter().find_map(|(old, new)| Some(format!("{new}{}", old_name.strip_prefix(old)?)));
+            let Some(name) = renamed.filter(|name| *name != old_name) else { continue };
+            name
+        };
+        // Two old forms can have one new name. A suffix that reads as a type leaves the intrinsic the same.
+        while cx.find_global(cx.intern(&name)).is_some_and(|other| other != id) {
+            name.push_str(".i1");
+        }
+        cx.rename_global(id, cx.intern(name));
+        upgraded.push(id);
+    }
+    cx.move_globals_last(&upgraded);
+    changes
+}
+
+fn edit_declaration(cx: &mut Context, id: GlobalId, edit: Edit) {
+    let signature = cx.signature(cx.global(id).value_type);
+    let mut params = signature.params.to_vec();
+    edit.apply(&mut params, |ty| ty);
+    let ty = cx.function_type(signature.result, &params, signature.variadic);
+    let attrs = cx
+        .global(id)
+        .as_function()
+        .map_or(AttrList::EMPTY, |function| edit.attributes(cx, function.attrs, None));
+    let global = cx.global_mut(id);
+    global.value_type = ty;
+    if let Some(function) = global.as_function_mut() {
+        function.attrs = attrs;
+    }
+}
+
+impl Edit {
+    /// Edits a list that has an item for each parameter, or for the first few.
+    fn apply<T: Clone>(self, items: &mut Vec<T>, zero: impl FnOnce(Type) -> T) {
+        match self {
+            Edit::Remove(index) | Edit::Alignment(index, _) if index < items.len() => {
+                drop(items.remove(index))
+            }
+            Edit::Extend(count, ty) => items.resize(count, zero(ty)),
+            _ => {}
+        }
+    }
+
+    fn attributes(self, cx: &Context, list: AttrList, align: Option<Align>) -> AttrList {
+        let mut sets = cx.attr_sets(list).clone();
+        self.apply(&mut sets.params, |_| Default::default());
+        if let (Edit::Alignment(_, pointers), Some(align)) = (self, align) {
+            sets.params.resize(sets.params.len().max(2), Default::default());
+            for &pointer in pointers {
+                sets.params[pointer] =
+                    cx.with_attr(sets.params[pointer], Attribute::Int(AttrKind::Align, align.bytes()));
+            }
+        }
+        cx.attr_list(sets)
+    }
+}
+
+pub(super) fn upgrade_calls(cx: &Context, function: &mut Function, changes: &FxHashMap<GlobalId, Change>) {
+    if changes.is_empty() {
+        return;
+    }
+    for inst in (0..function.inst_count()).map(Inst::new) {
+        if let Op::Call(call) = *function.op(inst)
+            && let Some(callee) = function.operand(inst, 0).as_global()
+            && let Some(change) = changes.get(&callee).filter(|change| change.old_type == call.function_type)
+        {
+            upgrade_call(
+                cx,
+                function,
+                inst,
+                Call { function_type: cx.global(callee).value_type, ..call },
+                change.edit,
+            );
+        }
+    }
+    function.forget_uses();
+}
+
+fn upgrade_call(cx: &Context, function: &mut Function, inst: Inst, call: Call, edit: Edit) {
+    let mut arguments = function.call_args(cx, inst).to_vec();
+    let bundle_operands = function.operands(inst)[1 + arguments.len()..].to_vec();
+    let align = match edit {
+        Edit::Alignment(index, _) => {
+            arguments[index].as_const().and_then(|bytes| Align::new(cx.as_unsigned(bytes)?))
+        }
+        _ => None,
+    };
+    edit.apply(&mut arguments, |ty| cx.const_zero(ty).into());
+    if matches!(function.intrinsic(cx, inst), Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)) {
+        // Only a whole stack slot has a lifetime now, and a marker can always be dropped.
+        match stack_slot(cx, function, arguments[0]) {
+            Some(slot) => arguments[0] = slot,
+            None if function.result_type(inst) == Type::VOID => {
+                function.track_uses();
+                return function.erase(cx, inst);
+            }
+            None => {}
+        }
+    }
+    let operands = [&[function.operand(inst, 0)], &*arguments, &*bundle_operands].concat();
+    function.set_operands(inst, &operands);
+    function.set_op(inst, Op::Call(Call { attrs: edit.attributes(cx, call.attrs, align), ..call }));
+}
+
+/// The `alloca` that `pointer` is, under the casts that typed pointers needed.
+fn stack_slot(cx: &Context, function: &Function, pointer: Value) -> Option<Value> {
+    const MAX_CASTS: usize = 16;
+    let is_zero = |index: &Value| index.as_const().is_some_and(|index| cx.is_zero(index));
+    let source = |value: &Value| {
+        let inst = value.as_inst()?;
+        let is_same = matches!(function.op(inst), Op::Cast(CastOp::BitCast) | Op::Gep { .. });
+        (is_same && function.operands(inst)[1..].iter().all(is_zero)).then(|| function.operand(inst, 0))
+    };
+    let base = std::iter::successors(Some(pointer), source).take(MAX_CASTS).last()?;
+    matches!(function.op(base.as_inst()?), Op::Alloca(_)).then_some(base)
+}
