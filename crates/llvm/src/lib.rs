@@ -10,7 +10,7 @@ use std::ops::Range;
 use trueline_ir::Module;
 use trueline_ir::verify::Site;
 
-pub use bitcode::is_bitcode;
+pub use bitcode::{is_bitcode, write_bitcode};
 pub use error::ReadError;
 
 /// How deeply types, constants and inline metadata nodes may nest inside one another.

@@ -22,9 +22,6 @@ pub mod llvm {
     pub fn print_function(_: &Context, _: &Function) -> Vec<u8> {
         unimplemented!()
     }
-    pub fn write_bitcode(_: &Module) -> Vec<u8> {
-        unimplemented!()
-    }
 }
 
 pub mod x86 {

@@ -5,6 +5,9 @@ use trueline_ir::{
     FloatPredicate, IntPredicate, Linkage, Op, RmwOp, TlsModel, UnnamedAddr, Visibility,
 };
 
+/// Operands are relative to the instruction that uses them, and names are in the string table.
+pub const MODULE_VERSION: u64 = 2;
+
 /// A keyword that is stored as a number.
 pub trait Coded: Copy + PartialEq + 'static {
     /// What the keyword is, for messages.
@@ -122,6 +125,15 @@ pub fn decode_binary_op(code: u64, on_floats: bool) -> Option<BinaryOp> {
 pub fn encode_binary_op(op: BinaryOp) -> u64 {
     let code = BINARY_OPS.iter().position(|&(integer, float)| integer == op || float == Some(op));
     code.expect("every operation has a code") as u64
+}
+
+/// The predicate of an `icmp` or an `fcmp`.
+pub fn encode_predicate(comparison: &Op) -> u64 {
+    match *comparison {
+        Op::ICmp(predicate) => predicate.encode(),
+        Op::FCmp(predicate) => predicate.encode(),
+        _ => unreachable!("only comparisons have predicates"),
+    }
 }
 
 /// What each bit of an operation's field of flags means, from the lowest.

@@ -3,16 +3,16 @@
 //! [`stream`] is the container. [`codes`], [`encoding`] and [`node_layout`] state the format's numbers once,
 //! for both directions. Function blocks are independent, so both directions handle them in parallel.
 
-#![allow(dead_code, unused_imports)]
-
 mod codes;
 mod encoding;
 mod error;
 mod node_layout;
 mod read;
 mod stream;
+mod write;
 
 pub use read::read;
+pub use write::write_bitcode;
 
 /// Whether a file starts as bitcode does, with or without a wrapper.
 pub fn is_bitcode(bytes: &[u8]) -> bool {

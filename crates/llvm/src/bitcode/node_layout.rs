@@ -8,7 +8,7 @@ use trueline_ir::metadata::{FieldType, NodeKind};
 
 use super::codes::metadata as code;
 
-/// Code, kind, the header that LLVM 22 writes, and the fields by their labels in the text form.
+/// Code, kind, the header that LLVM 22 writes, and the fields by their labels in the text form; in order of kind.
 ///
 /// Older versions leave out fields after `|`. `-` is a field that the table does not describe, and `^` marks
 /// one that is bit 1 of the header.
@@ -138,7 +138,7 @@ impl NodeLayout {
 
     /// `None` for a tuple.
     pub fn of_kind(kind: NodeKind) -> Option<&'static Self> {
-        LAYOUTS.iter().find(|layout| layout.kind == kind)
+        LAYOUTS.get((kind as usize).checked_sub(1)?)
     }
 
     fn new(&(code, kind, header, labels): &(u32, NodeKind, u64, &str)) -> Self {

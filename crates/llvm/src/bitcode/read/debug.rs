@@ -16,7 +16,7 @@ impl FunctionReader<'_> {
         let [line, column, scope, inlined_at] = fields.array()?;
         let scope = self.metadata.get(scope.wrapping_sub(1))?;
         let inlined_at = match inlined_at.checked_sub(1) {
-            Some(id) => Some(self.call_site(self.metadata.get(id)?)?),
+            Some(id) => Some(self.shared_location(self.metadata.get(id)?)?),
             None => None,
         };
         let location = Location {
@@ -95,21 +95,21 @@ impl FunctionReader<'_> {
 
     fn record_location(&mut self, md: Md) -> Result<Loc> {
         let inlined_at =
-            self.location_node(md)?.inlined_at.non_null().map(|md| self.call_site(md)).transpose()?;
+            self.location_node(md)?.inlined_at.non_null().map(|md| self.shared_location(md)).transpose()?;
         self.add_location(md, inlined_at)
     }
 
-    /// The one location of a node at which something was inlined.
+    /// The one location of a node. Its id tells one inlined instance from another.
     #[inline]
-    fn call_site(&mut self, md: Md) -> Result<Loc> {
-        self.call_sites.get(&md).copied().map_or_else(|| self.add_call_sites(md), Ok)
+    pub fn shared_location(&mut self, md: Md) -> Result<Loc> {
+        self.shared_locations.get(&md).copied().map_or_else(|| self.add_inlining_chain(md), Ok)
     }
 
     /// Adds the unknown part of a chain of call sites, which may be too long to recurse over.
-    fn add_call_sites(&mut self, innermost: Md) -> Result<Loc> {
+    fn add_inlining_chain(&mut self, innermost: Md) -> Result<Loc> {
         let mut chain = SmallVec::<[Md; 16]>::new();
         let mut next = self.location_node(innermost)?.inlined_at;
-        while !next.is_null() && !self.call_sites.contains_key(&next) {
+        while !next.is_null() && !self.shared_locations.contains_key(&next) {
             // A cycle comes back to the element at half the length, sooner or later.
             if chain.get(chain.len() / 2) == Some(&next) {
                 corrupt!("a source position is inlined at itself");
@@ -117,14 +117,14 @@ impl FunctionReader<'_> {
             chain.push(next);
             next = self.location_node(next)?.inlined_at;
         }
-        let mut outer = self.call_sites.get(&next).copied();
+        let mut outer = self.shared_locations.get(&next).copied();
         for md in chain.into_iter().rev() {
             let loc = self.add_location(md, outer)?;
-            self.call_sites.insert(md, loc);
+            self.shared_locations.insert(md, loc);
             outer = Some(loc);
         }
         let loc = self.add_location(innermost, outer)?;
-        self.call_sites.insert(innermost, loc);
+        self.shared_locations.insert(innermost, loc);
         Ok(loc)
     }
 

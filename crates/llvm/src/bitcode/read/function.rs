@@ -66,7 +66,7 @@ pub fn read_function(
         bundles: Vec::new(),
         bundle_operands: Vec::new(),
         last_origin: Origin::UNLOCATED,
-        call_sites: FxHashMap::default(),
+        shared_locations: FxHashMap::default(),
         attachments: Vec::new(),
         block_addresses: Vec::new(),
     };
@@ -95,8 +95,8 @@ pub struct FunctionReader<'a> {
     pub bundles: Vec<Bundle>,
     pub bundle_operands: Vec<Value>,
     pub last_origin: Origin,
-    /// The location of each node that is something's `inlinedAt`.
-    pub call_sites: FxHashMap<Md, Loc>,
+    /// The location of each node whose identity matters.
+    pub shared_locations: FxHashMap<Md, Loc>,
     attachments: Vec<(MdKind, Md)>,
     block_addresses: Vec<BlockAddress>,
 }
@@ -233,7 +233,13 @@ impl FunctionReader<'_> {
             }
             match *inst {
                 [index] if index < self.function.inst_count() as u64 => {
-                    self.function.set_attachments(Inst::new(index as usize), &attachments);
+                    let inst = Inst::new(index as usize);
+                    if let Some(&(MdKind::DBG, position)) = attachments.first() {
+                        let loc = self.shared_location(position)?;
+                        self.function.set_origin(inst, Origin::at(loc));
+                        attachments.remove(0);
+                    }
+                    self.function.set_attachments(inst, &attachments);
                 }
                 [index] => return Err(undefined("instruction", index)),
                 _ => self.attachments.extend_from_slice(&attachments),

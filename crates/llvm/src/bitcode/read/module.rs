@@ -13,11 +13,9 @@ use super::tables::{Tables, Values};
 use super::types::TypeTable;
 use crate::ReadOptions;
 use crate::bitcode::codes::{block, module as code};
+use crate::bitcode::encoding::MODULE_VERSION;
 use crate::bitcode::error::{Result, corrupt, unsupported};
 use crate::bitcode::stream::{BLOCK_INFO, Block, BlockInfo, BlockReader, Entry};
-
-/// Ids are relative to the instruction that uses them, and names are in the string table.
-const VERSION: u64 = 2;
 
 /// The ids of metadata kinds index a table. LLVM counts them up from zero.
 const MAX_METADATA_KIND: u64 = 1 << 20;
@@ -25,10 +23,13 @@ const MAX_METADATA_KIND: u64 = 1 << 20;
 pub fn read(block: Block, strings: Option<&[u8]>, options: &ReadOptions) -> Result<Module> {
     let no_info = BlockInfo::default();
     let (mut block, mut buffer) = (block.open(&no_info), Vec::new());
-    if block.next_record(&mut buffer)? != Some(code::VERSION) || buffer.len() != 1 || buffer[0] > VERSION {
+    if block.next_record(&mut buffer)? != Some(code::VERSION)
+        || buffer.len() != 1
+        || buffer[0] > MODULE_VERSION
+    {
         corrupt!("the module does not start with a known version");
     }
-    if buffer[0] < VERSION {
+    if buffer[0] < MODULE_VERSION {
         unsupported!("it is in the format of LLVM 4 or earlier");
     }
     let Some(strings) = strings else { corrupt!("there is no string table; the file may be truncated") };

@@ -3,6 +3,8 @@
 //! The abbreviations of each kind of block are a constant table, and a record takes the first one that fits
 //! it. So the code that writes IR never mentions abbreviations, and no value can overflow its field.
 
+use smallvec::SmallVec;
+
 use super::{
     Abbreviation, BLOCK_INFO, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, FIRST_ABBREVIATION, Field,
     SET_BLOCK_ID, TOP_LEVEL_WIDTH, Tail, UNABBREVIATED,
@@ -171,6 +173,13 @@ impl<'a> BlockWriter<'a> {
         for &value in values {
             self.out.vbr(value.into(), 6);
         }
+    }
+
+    /// Writes a record of an id and then the characters of its name.
+    pub fn named_record(&mut self, code: u32, id: u64, name: &[u8]) {
+        let fields: SmallVec<[u64; 32]> =
+            [id].into_iter().chain(name.iter().map(|&byte| byte.into())).collect();
+        self.record(code, &fields);
     }
 
     /// Writes a record that ends in a blob, for which the block must have an abbreviation.
