@@ -10,6 +10,7 @@ pub mod csmith;
 pub mod operations;
 pub mod process;
 pub mod scale;
+pub mod steps;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

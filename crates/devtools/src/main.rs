@@ -1,6 +1,7 @@
 //! The `devtools` command.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -10,6 +11,7 @@ use rayon::prelude::*;
 use trueline_devtools::bench::{Benchmark, Part};
 use trueline_devtools::corpus::{Corpus, Form, PROGRAMS, Program};
 use trueline_devtools::scale::{SHAPES, Shape};
+use trueline_devtools::steps::Session;
 use trueline_devtools::{Trueline, Verdict, abi, csmith, operations, repository};
 
 /// Trueline's benchmark and long-running checks.
@@ -49,6 +51,23 @@ enum Task {
     Abi(Seeds),
     /// Compare random expressions in IR, of every type, with llc
     Operations(Seeds),
+    /// Step through a C program in gdb, and compare every value with the unoptimised program's
+    Steps {
+        #[command(flatten)]
+        levels: Levels,
+        /// How many steps to take from the first call of each function
+        #[arg(long, default_value_t = 40)]
+        steps: u32,
+        /// Keep the unoptimised program's trace in this folder, or take it from there
+        #[arg(long)]
+        reference: Option<PathBuf>,
+        /// Also list the values that are not shown, and the stops that the reference does not make
+        #[arg(long)]
+        hidden: bool,
+        /// Sources and flags, for both compilers
+        #[arg(last = true, required = true)]
+        arguments: Vec<OsString>,
+    },
     /// Measure Trueline beside LLVM 22
     Bench {
         #[command(flatten)]
@@ -138,6 +157,17 @@ fn main() -> Result<()> {
             let trueline = trueline?;
             check_seeds(seeds, |seed| operations::check(&trueline, seed, &levels.flags()))
         }
+        Task::Steps { levels, steps, reference, hidden, arguments } => {
+            let scratch = tempfile::tempdir()?;
+            let reference =
+                std::path::absolute(reference.unwrap_or_else(|| scratch.path().join("reference")))?;
+            check_steps(
+                &trueline?,
+                &Session { arguments: &arguments, steps, reference: &reference },
+                &levels,
+                hidden,
+            )
+        }
         Task::Bench { programs, parts, runs, no_peer } => {
             let benchmark = Benchmark {
                 trueline: &trueline?,
@@ -153,6 +183,25 @@ fn main() -> Result<()> {
             check_scaling(&trueline?, &cache.join("scale"), &shapes, &levels, runs)
         }
     }
+}
+
+fn check_steps(trueline: &Trueline, session: &Session, levels: &Levels, lists_hidden: bool) -> Result<()> {
+    let mut wrong = 0;
+    for level in levels.flags() {
+        let report = session.check(trueline, level)?;
+        if lists_hidden {
+            report.unmatched.iter().for_each(|line| println!("unmatched: {line}"));
+            report
+                .sites
+                .iter()
+                .filter(|(_, shown)| !**shown)
+                .for_each(|(site, _)| println!("hidden: {site}"));
+        }
+        println!("{report} at {level}");
+        wrong += report.wrong.len();
+    }
+    ensure!(wrong == 0, "gdb shows wrong values");
+    Ok(())
 }
 
 fn check_corpus(
