@@ -21,19 +21,19 @@ pub fn add(image: &mut Image) {
         rule(out, UnwindRule::Cfa(PReg::RSP, WORD));
         out.extend([DW_CFA_offset.0 | RETURN_ADDRESS, 1]);
     });
-    for function in image.functions.iter().filter(|function| function.has_unwind_table) {
+    let assembled = image.frames.iter().map(|frame| (frame.section, frame.offset, frame.size, &frame.steps));
+    let compiled = image.functions.iter().filter(|function| function.has_unwind_table).map(|function| {
+        let body = &function.definition.body;
+        (function.section, function.offset, body.size(), &body.unwind)
+    });
+    for (section, offset, size, steps) in assembled.chain(compiled) {
         entry(&mut out, |out| {
             // The distance back to the common entry, the code's address and size, and no augmentation.
             out.extend((out.len() as u32).to_le_bytes());
-            let (start, body) = (Target::Section(function.section), &function.definition.body);
-            relocations.push(Relocation::new(
-                out.len() as u64,
-                elf::R_X86_64_PC32,
-                start,
-                function.offset as i64,
-            ));
-            out.extend([0; 4].into_iter().chain(body.size().to_le_bytes()).chain([0]));
-            program(out, &body.unwind);
+            let start = Target::Section(section);
+            relocations.push(Relocation::new(out.len() as u64, elf::R_X86_64_PC32, start, offset as i64));
+            out.extend([0; 4].into_iter().chain(size.to_le_bytes()).chain([0]));
+            program(out, steps);
         });
     }
     if !relocations.is_empty() {

@@ -11,10 +11,13 @@ use trueline_ir::{
 };
 
 use super::constant::{self, Base, Field, Sum};
-use super::image::{Image, Place, PlacedFunction, Relocation, SectionId, SectionKind, SymbolId, Target};
+use super::image::{
+    Difference, Image, Place, PlacedFunction, Relocation, SectionId, SectionKind, SymbolId, Target,
+};
+use super::module_asm::ModuleAsm;
 use super::{Definition, is_emitted, sections};
 use crate::mir::{self, Anchor, PoolData};
-use crate::{Options, RelocationModel};
+use crate::{FileType, Options, RelocationModel};
 
 /// The priority of a constructor that names none.
 const DEFAULT_PRIORITY: u64 = 65535;
@@ -52,9 +55,10 @@ pub fn lay_out<'a>(
     };
     layout.image.source_name = cx.bytes(cx.source_filename);
     layout.image.section(b".text", None, SectionKind::CODE);
-    if !cx.module_asm.trim_ascii().is_empty() {
-        return Err("module-level assembly is not supported".into());
-    }
+    let module_asm = match options.file_type {
+        FileType::Object => Some(ModuleAsm::assemble(&mut layout.image, &cx.module_asm)?),
+        FileType::Assembly => None,
+    };
     let within = |id: GlobalId| move |cause| format!("in @{}: {cause}", cx.text(cx.global(id).name));
     for definition in functions {
         layout.add_function(definition).map_err(within(definition.global))?;
@@ -66,6 +70,7 @@ pub fn lay_out<'a>(
     for &id in &globals {
         layout.add_alias(id).map_err(within(id))?;
     }
+    module_asm.map_or(Ok(()), |asm| asm.finish(&mut layout.image))?;
     for (owner, section, field) in std::mem::take(&mut layout.fields) {
         layout.fill_field(section, field).map_err(within(owner))?;
     }
@@ -233,15 +238,7 @@ impl<'a> Layout<'a> {
                 Anchor::JumpTable(table) => tables[table.index()],
                 other => unreachable!("the encoder resolves {other:?}"),
             };
-            self.image.sections[section].relocate(Relocation {
-                origin: -i64::from(fixup.tail),
-                ..Relocation::new(
-                    offset + u64::from(fixup.offset),
-                    fixup.kind,
-                    Target::Symbol(symbol),
-                    fixup.addend.into(),
-                )
-            })?;
+            self.image.sections[section].relocate(Relocation::in_code(offset, fixup, symbol))?;
         }
         Ok(())
     }
@@ -431,33 +428,15 @@ impl<'a> Layout<'a> {
     }
 
     fn fill_field(&mut self, section: SectionId, Field { offset, size, sum }: Field) -> Result<(), String> {
-        const UNREPRESENTABLE: &str = "no relocation can express the value of a constant expression";
-        let (target, addend) = self.target(sum.plus.ok_or(UNREPRESENTABLE)?)?;
-        let addend = addend.wrapping_add(sum.constant);
-        let width = [1, 2, 4, 8].iter().position(|&known| known == size).ok_or(UNREPRESENTABLE)?;
-        let Some(minus) = sum.minus else {
-            let kind = [elf::R_X86_64_8, elf::R_X86_64_16, elf::R_X86_64_32, elf::R_X86_64_64][width];
-            return self.image.sections[section].relocate(Relocation::new(offset, kind, target, addend));
+        let [plus, minus] = [sum.plus, sum.minus].map(|base| base.map(|base| self.target(base)).transpose());
+        let (plus, minus) = (plus?, minus?);
+        let value = Difference {
+            plus: plus.map(|term| term.0),
+            minus,
+            constant: sum.constant.wrapping_add(plus.map_or(0, |term| term.1)),
+            allows_stub: matches!(sum.plus, Some(Base::Stub(_))),
         };
-        let (origin, past) = self.target(minus)?;
-        let (origin_section, origin) = self.image.locate(origin).ok_or(UNREPRESENTABLE)?;
-        let origin = origin as i64 + past;
-        let is_fixed = |symbol: SymbolId| self.image.symbols[symbol].binding != elf::STB_WEAK;
-        if let Some((home, at)) =
-            self.image.locate(target).filter(|_| !matches!(target, Target::Symbol(id) if !is_fixed(id)))
-            && home == origin_section
-        {
-            let distance = (at as i64).wrapping_add(addend).wrapping_sub(origin);
-            return self.image.sections[section].write(offset, &distance.to_le_bytes()[..size]);
-        }
-        if origin_section != section {
-            return Err(UNREPRESENTABLE.into());
-        }
-        let near =
-            if matches!(sum.plus, Some(Base::Stub(_))) { elf::R_X86_64_PLT32 } else { elf::R_X86_64_PC32 };
-        let kind = [elf::R_X86_64_PC8, elf::R_X86_64_PC16, near, elf::R_X86_64_PC64][width];
-        let relocation = Relocation::new(offset, kind, target, addend);
-        self.image.sections[section].relocate(Relocation { origin: offset as i64 - origin, ..relocation })
+        self.image.fill(section, offset, size, value)
     }
 }
 

@@ -7,7 +7,7 @@ use object::elf;
 use rustc_hash::FxHashMap;
 
 use super::Definition;
-use crate::encode::fill_with_nops;
+use crate::encode::{Fixup, UnwindStep, fill_with_nops};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SectionId(u32);
@@ -27,6 +27,8 @@ pub struct Image<'a> {
     pub symbols: PrimaryMap<SymbolId, Symbol<'a>>,
     /// In the order that they were placed.
     pub functions: Vec<PlacedFunction<'a>>,
+    /// The unwind rules of module-level assembly.
+    pub frames: Vec<Frame>,
     sections_by_name: FxHashMap<(Cow<'a, [u8]>, Option<SymbolId>), SectionId>,
     symbols_by_name: FxHashMap<Cow<'a, [u8]>, SymbolId>,
 }
@@ -36,6 +38,14 @@ pub struct PlacedFunction<'a> {
     pub section: SectionId,
     pub offset: u64,
     pub has_unwind_table: bool,
+}
+
+/// A stretch of code and its unwind rules.
+pub struct Frame {
+    pub section: SectionId,
+    pub offset: u64,
+    pub size: u32,
+    pub steps: Vec<UnwindStep>,
 }
 
 /// What a section holds, and how it is loaded.
@@ -97,9 +107,31 @@ pub struct Relocation {
     pub origin: i64,
 }
 
+/// `plus + constant`, less the address at a distance from another target.
+#[derive(Clone, Copy, Default)]
+pub struct Difference {
+    pub plus: Option<Target>,
+    pub minus: Option<(Target, i64)>,
+    pub constant: i64,
+    /// Whether an entry in the procedure linkage table will do for `plus`.
+    pub allows_stub: bool,
+}
+
 impl Relocation {
     pub fn new(offset: u64, kind: elf::RelocationType, target: Target, addend: i64) -> Relocation {
         Relocation { offset, kind, target, addend, origin: 0 }
+    }
+
+    /// The relocation of a fixup in code that starts at `start`.
+    pub fn in_code(start: u64, fixup: &Fixup, symbol: SymbolId) -> Relocation {
+        let (offset, target) = (start + u64::from(fixup.offset), Target::Symbol(symbol));
+        Relocation {
+            offset,
+            kind: fixup.kind,
+            target,
+            addend: fixup.addend.into(),
+            origin: -i64::from(fixup.tail),
+        }
     }
 
     /// The size of the field.
@@ -220,6 +252,47 @@ impl<'a> Image<'a> {
     /// A new private symbol. Its name must start with `.L`, and be that of no other.
     pub fn private_symbol(&mut self, name: Vec<u8>) -> SymbolId {
         self.symbols.push(Symbol::new(name.into(), true))
+    }
+
+    /// The value of a difference, if no linker can change it.
+    pub fn evaluate(&self, value: Difference) -> Option<i64> {
+        let (plus, (minus, past)) = match (value.plus, value.minus) {
+            (None, None) => return Some(value.constant),
+            (plus, minus) => (plus?, minus?),
+        };
+        let is_weak = matches!(plus, Target::Symbol(id) if self.symbols[id].binding == elf::STB_WEAK);
+        let ((section, to), (other_section, from)) = (self.locate(plus)?, self.locate(minus)?);
+        let distance = (to.wrapping_sub(from) as i64).wrapping_add(value.constant).wrapping_sub(past);
+        (section == other_section && !is_weak).then_some(distance)
+    }
+
+    /// Gives a field of `size` reserved bytes its value, or a relocation that does.
+    pub fn fill(
+        &mut self,
+        section: SectionId,
+        offset: u64,
+        size: usize,
+        value: Difference,
+    ) -> Result<(), String> {
+        const INEXPRESSIBLE: &str = "no relocation can express the value of a constant expression";
+        if let Some(number) = self.evaluate(value) {
+            return self.sections[section].write(offset, &number.to_le_bytes()[..size]);
+        }
+        let near = if value.allows_stub { elf::R_X86_64_PLT32 } else { elf::R_X86_64_PC32 };
+        let (absolute, relative) = match size {
+            1 => (elf::R_X86_64_8, elf::R_X86_64_PC8),
+            2 => (elf::R_X86_64_16, elf::R_X86_64_PC16),
+            4 => (elf::R_X86_64_32, near),
+            8 => (elf::R_X86_64_64, elf::R_X86_64_PC64),
+            _ => return Err(INEXPRESSIBLE.into()),
+        };
+        let mut relocation =
+            Relocation::new(offset, absolute, value.plus.ok_or(INEXPRESSIBLE)?, value.constant);
+        if let Some((minus, past)) = value.minus {
+            let (_, from) = self.locate(minus).filter(|place| place.0 == section).ok_or(INEXPRESSIBLE)?;
+            (relocation.kind, relocation.origin) = (relative, offset as i64 - from as i64 - past);
+        }
+        self.sections[section].relocate(relocation)
     }
 
     /// Where a target is, if that is within a section.

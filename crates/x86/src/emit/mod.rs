@@ -9,6 +9,7 @@ mod elf;
 mod globals;
 mod image;
 mod listing;
+mod module_asm;
 mod sections;
 mod text;
 
@@ -57,6 +58,6 @@ pub fn write_module(
             eh_frame::add(&mut image);
             elf::write(image)
         }
-        FileType::Assembly => text::write(&image),
+        FileType::Assembly => text::write(&image, &cx.module_asm),
     }
 }

@@ -25,6 +25,26 @@ impl SectionKind {
         SectionKind { entry_size: 1, ..kind(elf::SHT_PROGBITS, STRINGS) };
     pub const UNWIND: SectionKind = kind(elf::SHT_X86_64_UNWIND, LOADED);
 
+    /// How assembly text spells each flag.
+    pub const FLAG_LETTERS: [(elf::SectionFlags, char); 7] = [
+        (elf::SHF_ALLOC, 'a'),
+        (elf::SHF_WRITE, 'w'),
+        (elf::SHF_EXECINSTR, 'x'),
+        (elf::SHF_MERGE, 'M'),
+        (elf::SHF_STRINGS, 'S'),
+        (elf::SHF_TLS, 'T'),
+        (elf::SHF_GNU_RETAIN, 'R'),
+    ];
+    /// How it spells each type.
+    pub const TYPE_NAMES: [(elf::SectionType, &str); 6] = [
+        (elf::SHT_PROGBITS, "progbits"),
+        (elf::SHT_NOBITS, "nobits"),
+        (elf::SHT_NOTE, "note"),
+        (elf::SHT_INIT_ARRAY, "init_array"),
+        (elf::SHT_FINI_ARRAY, "fini_array"),
+        (elf::SHT_PREINIT_ARRAY, "preinit_array"),
+    ];
+
     /// Read-only items of one size, which the linker may merge.
     pub const fn constants(size: u8) -> SectionKind {
         SectionKind { entry_size: size, ..kind(elf::SHT_PROGBITS, LOADED | elf::SHF_MERGE.0) }

@@ -7,20 +7,26 @@ use std::fmt::{self, Display, Formatter, Write};
 use cranelift_entity::EntityRef;
 use object::elf;
 
-use super::image::{Image, Place, PlacedFunction, Relocation, Section, SectionId, Symbol, SymbolId, Target};
+use super::image::{
+    Image, Place, PlacedFunction, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId, Target,
+};
 use super::listing::Listing;
 use crate::flow::Grouped;
 
 /// The most bytes in one directive.
 const LINE: usize = 64;
 
-pub fn write(image: &Image) -> Result<Vec<u8>, String> {
+/// The module's own assembly goes first, as it stands.
+pub fn write(image: &Image, module_asm: &[u8]) -> Result<Vec<u8>, String> {
     if let Some(symbol) = image.symbols.values().find(|symbol| !is_writable(symbol)) {
         return Err(format!("assembly text cannot name the symbol {}", Quoted(&symbol.name)));
     }
     let mut text = Text::new(image);
     text.module().map_err(|error| error.to_string())?;
-    Ok(text.out.into_bytes())
+    if module_asm.is_empty() {
+        return Ok(text.out.into_bytes());
+    }
+    Ok([b"\t.text\n", module_asm, b"\n\t.att_syntax\n", text.out.as_bytes()].concat())
 }
 
 /// Within the quotes of a name, GNU as has escapes only for a quote and a backslash.
@@ -174,30 +180,14 @@ impl<'a> Text<'a> {
     }
 
     fn section_header(&mut self, id: SectionId) -> fmt::Result {
-        const FLAGS: [(elf::SectionFlags, char); 7] = [
-            (elf::SHF_ALLOC, 'a'),
-            (elf::SHF_WRITE, 'w'),
-            (elf::SHF_EXECINSTR, 'x'),
-            (elf::SHF_MERGE, 'M'),
-            (elf::SHF_STRINGS, 'S'),
-            (elf::SHF_TLS, 'T'),
-            (elf::SHF_GNU_RETAIN, 'R'),
-        ];
         let Section { name, kind, group, align, .. } = &self.image.sections[id];
-        let flags: String = FLAGS
+        let flags: String = SectionKind::FLAG_LETTERS
             .iter()
             .filter(|flag| kind.has(flag.0))
             .map(|flag| flag.1)
             .chain(group.map(|_| 'G'))
             .collect();
-        let ty = match kind.ty {
-            elf::SHT_NOBITS => "nobits",
-            elf::SHT_NOTE => "note",
-            elf::SHT_INIT_ARRAY => "init_array",
-            elf::SHT_FINI_ARRAY => "fini_array",
-            elf::SHT_PREINIT_ARRAY => "preinit_array",
-            _ => "progbits",
-        };
+        let ty = SectionKind::TYPE_NAMES.iter().find(|ty| ty.0 == kind.ty).map_or("progbits", |ty| ty.1);
         let name =
             if is_identifier(name) { String::from_utf8_lossy(name).into() } else { Quoted(name).to_string() };
         write!(self.out, "\n\t.section\t{name},\"{flags}\",@{ty}")?;

@@ -3,6 +3,8 @@
 mod form;
 mod inst;
 mod relax;
+#[cfg(test)]
+mod tests;
 mod unwind;
 
 use std::ops::Range;
@@ -15,8 +17,8 @@ pub use self::relax::{Assembler, Label, fill_with_nops};
 use self::unwind::Unwinder;
 pub use self::unwind::{UnwindRule, UnwindStep};
 use crate::mir::{
-    Address, Anchor, AsmInst, AsmItem, AsmReg, AsmTarget, Block, Code, Condition, Function, Inst, InstFlags,
-    Op, PAGE_SIZE, PReg, PoolData, Relocation, Role, Symbol,
+    Address, Anchor, AsmInst, AsmItem, AsmReg, AsmTarget, Block, Code, Condition, Frame, Function, Inst,
+    InstFlags, Op, PAGE_SIZE, PReg, PoolData, Relocation, Role, Symbol,
 };
 
 /// A 32-bit field of the code that refers to something outside it.
@@ -185,7 +187,7 @@ impl Encoder {
             Op::GrowStack => self.grow_stack(operands[0].reg),
             Op::Asm | Op::AsmGoto => {
                 let items = f.asm_bodies[inst.imm as usize].assemble(operands, &f.frame)?;
-                self.inline_asm(f, items, |index| label(successor(index)));
+                self.asm.items(&f.frame, items, |index| label(successor(index)))?;
                 if inst.op == Op::AsmGoto {
                     self.jump(f, successor(0));
                 }
@@ -284,30 +286,51 @@ impl Encoder {
         self.plain(Code::Mov_rm64_r64, &[PReg::RSP, bottom], 0);
         self.addressed(Code::Or_rm32_imm8, &[], Address::base(PReg::RSP));
     }
+}
 
-    fn inline_asm(&mut self, f: &Function, items: Vec<AsmItem>, successor: impl Fn(usize) -> Label) {
+/// Encodes assembly that is part of no function.
+pub fn encode_items(items: Vec<AsmItem>) -> Result<Body, String> {
+    let mut asm = Assembler::new(0, 16);
+    asm.items(&Frame::default(), items, |_| unreachable!("only a function has blocks"))?;
+    Ok(asm.finish()?.0)
+}
+
+impl Assembler {
+    fn items(
+        &mut self,
+        frame: &Frame,
+        items: Vec<AsmItem>,
+        successor: impl Fn(usize) -> Label,
+    ) -> Result<(), String> {
         let mut labels = rustc_hash::FxHashMap::default();
         for item in items {
-            let mut local = |number: u32| *labels.entry(number).or_insert_with(|| self.asm.new_label());
+            let mut local = |number: u32| *labels.entry(number).or_insert_with(|| self.new_label());
             match item {
                 AsmItem::Inst(AsmInst { code, flags, regs, address, imm }) => {
-                    self.asm.inst(code, flags, &regs, address.map(|address| f.frame.locate(address)), imm);
+                    self.inst(code, flags, &regs, address.map(|address| frame.locate(address)), imm);
                 }
-                AsmItem::Branch(code, AsmTarget::Symbol(symbol)) => self.asm.far_branch(code, symbol),
+                AsmItem::Branch(code, AsmTarget::Symbol(_)) if Form::of(code).immediate_size < 4 => {
+                    return Err(format!(
+                        "{:?} can only jump to a label of its own statement",
+                        code.mnemonic()
+                    ));
+                }
+                AsmItem::Branch(code, AsmTarget::Symbol(symbol)) => self.far_branch(code, symbol),
                 AsmItem::Branch(code, AsmTarget::Successor(index)) => {
-                    self.asm.branch(code, successor(index as usize))
+                    self.branch(code, successor(index as usize))
                 }
                 AsmItem::Branch(code, AsmTarget::Label(number)) => {
                     let target = local(number);
-                    self.asm.branch(code, target);
+                    self.branch(code, target);
                 }
                 AsmItem::Label(number) => {
                     let here = local(number);
-                    self.asm.bind(here);
+                    self.bind(here);
                 }
-                AsmItem::Bytes(bytes) => self.asm.data(&bytes),
-                AsmItem::Align { log2, max_skip } => self.asm.align(log2, max_skip),
+                AsmItem::Bytes(bytes) => self.data(&bytes),
+                AsmItem::Align { log2, max_skip } => self.align(log2, max_skip),
             }
         }
+        Ok(())
     }
 }

@@ -27,6 +27,8 @@ pub struct SlotData {
     pub align: u32,
     /// Whether it must lie above all other slots, as the stack protector's canary does.
     pub is_guard: bool,
+    /// The slot whose bytes it uses, since the two are never alive together.
+    pub host: Option<Slot>,
     /// After layout, its distance above the bottom of the fixed frame.
     pub offset: i32,
 }
@@ -82,7 +84,7 @@ impl Frame {
     /// Adds an object.
     pub fn add_slot(&mut self, size: u64, align: u32) -> Slot {
         self.align = self.align.max(align);
-        self.slots.push(SlotData { size, align, is_guard: false, offset: 0 })
+        self.slots.push(SlotData { size, align, is_guard: false, host: None, offset: 0 })
     }
 
     /// Makes room for the stack arguments of a call.

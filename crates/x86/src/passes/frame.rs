@@ -5,8 +5,7 @@ use cranelift_entity::EntityRef;
 use super::shrink_wrap;
 use crate::flow::Flow;
 use crate::mir::{
-    Address, Anchor, Block, Code, Frame, Function, Inst, InstFlags, Op, Operand, PAGE_SIZE, PReg, RegSet,
-    Slot,
+    Address, Anchor, Code, Frame, Function, Inst, InstFlags, Op, Operand, PAGE_SIZE, PReg, RegSet, Slot,
 };
 
 const RED_ZONE: i32 = 128;
@@ -43,7 +42,7 @@ pub fn build(f: &mut Function, flow: Option<&Flow>, written: RegSet) -> Result<(
         // Inline assembly may push, or call.
         is_leaf &= !matches!(inst.op, Op::Call | Op::TlsAddress | Op::Asm | Op::AsmGoto);
         if let Anchor::Slot(slot) = inst.anchor {
-            uses[slot.index()] += 1;
+            uses[f.frame.slots[slot].host.unwrap_or(slot).index()] += 1;
         }
     }
     if f.frame.is_naked {
@@ -59,8 +58,7 @@ pub fn build(f: &mut Function, flow: Option<&Flow>, written: RegSet) -> Result<(
     }
     lay_out(frame, &uses, is_leaf)?;
 
-    let start = flow.map_or(Block::ENTRY, |flow| shrink_wrap::prologue_block(f, flow));
-    shrink_wrap::mark_framed_blocks(f, start);
+    let start = shrink_wrap::place_prologue(f, flow);
     let (prologue, epilogue) = (prologue(f), epilogue(f));
     for &block in &f.layout {
         let data = &mut f.blocks[block];
@@ -76,7 +74,7 @@ pub fn build(f: &mut Function, flow: Option<&Flow>, written: RegSet) -> Result<(
 /// displacements take one byte.
 fn lay_out(frame: &mut Frame, uses: &[u32], is_leaf: bool) -> Result<(), String> {
     let too_large = || format!("the stack frame is larger than the limit of {MAX_SIZE} bytes");
-    let mut order: Vec<Slot> = frame.slots.keys().collect();
+    let mut order: Vec<Slot> = frame.slots.keys().filter(|&slot| frame.slots[slot].host.is_none()).collect();
     let density = |slot: Slot| (uses[slot.index()] as f32 / frame.slots[slot].size.max(4) as f32).to_bits();
     let has_guard = frame.slots.values().any(|slot| slot.is_guard);
     if has_guard {
@@ -95,6 +93,9 @@ fn lay_out(frame: &mut Frame, uses: &[u32], is_leaf: bool) -> Result<(), String>
         let offset = top.next_multiple_of(slot.align.max(1).into());
         top = offset.checked_add(slot.size).filter(|&top| top < MAX_SIZE).ok_or_else(too_large)?;
         slot.offset = offset as i32;
+    }
+    for slot in frame.slots.keys() {
+        frame.slots[slot].offset = frame.slots[frame.slots[slot].host.unwrap_or(slot)].offset;
     }
     let align = if is_leaf && !frame.is_dynamic { frame.align.clamp(8, 16) } else { 16 };
     frame.size = (top + frame.pushed_size() as u64).next_multiple_of(align.into()) as i32;

@@ -6,6 +6,7 @@ mod edges;
 mod frame;
 mod peephole;
 mod shrink_wrap;
+mod slot_sharing;
 
 use trueline_ir::OptLevel;
 
@@ -27,6 +28,9 @@ pub fn run(f: &mut Function, level: OptLevel) -> Result<(), String> {
     dead_code::remove(f);
     edges::split(f, edges::Moves::AtEveryJoin);
     let flow = Flow::new(f);
+    if level != OptLevel::Og && f.frame.slots.len() > 1 {
+        slot_sharing::share(f, &flow);
+    }
     let written = regalloc::allocate(f, Some(&flow))?;
     peephole::run(f);
     frame::build(f, Some(&flow), written)?;
