@@ -330,6 +330,12 @@ impl Context {
         compound(self.types.intern(target, matches, || CompoundType::Target(Box::new(target.clone()))))
     }
 
+    /// The identified structs in the order of their creation, which is the work of one thread.
+    pub fn identified_structs(&self) -> Vec<Type> {
+        let is_identified = |&ty: &Type| self.as_struct(ty).is_some_and(|structure| structure.name.is_some());
+        (0..self.types.len()).map(compound).filter(is_identified).collect()
+    }
+
     /// One more than the largest [`Type::compound_index`].
     pub fn compound_type_count(&self) -> usize {
         self.types.len() as usize

@@ -12,6 +12,7 @@ use trueline_ir::verify::Site;
 
 pub use bitcode::{is_bitcode, write_bitcode};
 pub use error::ReadError;
+pub use text::{print, print_function};
 
 /// How deeply types, constants and inline metadata nodes may nest inside one another.
 ///

@@ -10,20 +10,9 @@ mod target;
 pub use diagnostic::{Diagnostic, Excerpt, Severity};
 pub use source::{Loaded, Source};
 pub use target::{is_supported_triple, prepare_for_x86};
-pub use {trueline_ir as ir, trueline_opt as opt};
+pub use {trueline_ir as ir, trueline_llvm as llvm, trueline_opt as opt};
 
 // Until the crates have these: delete an item here when you land the real one.
-pub mod llvm {
-    use trueline_ir::{Context, Function, Module};
-    pub use trueline_llvm::*;
-    pub fn print(_: &Module) -> Vec<u8> {
-        unimplemented!()
-    }
-    pub fn print_function(_: &Context, _: &Function) -> Vec<u8> {
-        unimplemented!()
-    }
-}
-
 pub mod x86 {
     pub use trueline_x86::*;
     #[derive(Clone, Copy, PartialEq, Eq)]

@@ -359,7 +359,10 @@ impl<'s> Cursor<'s> {
         let rest = &self.rest()[offset + 1..];
         match memchr(b'"', rest) {
             Some(length) => Ok(&rest[..length]),
-            None => Err(self.error("this string has no closing quote")),
+            None => Err(ReadError::at(
+                self.position..self.position + offset + 1,
+                "this string has no closing quote",
+            )),
         }
     }
 

@@ -5,7 +5,10 @@
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use trueline_ir::metadata::FieldType;
+
+use super::keywords::split_bits;
 
 /// A family of named numbers, such as `DW_TAG_*`.
 pub(crate) struct Names {
@@ -35,6 +38,11 @@ impl Names {
     pub fn name(&self, value: u64) -> Option<&'static str> {
         let extra = || self.extra.iter().find(|entry| u64::from(entry.0) == value).map(|entry| entry.1);
         u16::try_from(value).ok().and_then(|value| self.standard_name(value)).or_else(extra)
+    }
+
+    /// The names of a set of flags, and the bits that have none.
+    pub fn split(&self, flags: u32) -> (SmallVec<[&'static str; 4]>, u64) {
+        split_bits(self.extra.iter().map(|&(mask, name)| (name, mask.into())), flags.into())
     }
 
     fn standard_name(&self, value: u16) -> Option<&'static str> {

@@ -1,10 +1,26 @@
 //! The keywords that stand for numbers and bits, shared by the reader and the printer.
 
+use smallvec::SmallVec;
 use trueline_ir::{Flags, MemoryLocation, SanitizerFlags};
 
 /// The value that `table` gives to `word`.
 pub(crate) fn lookup<T: Copy>(table: &[(&str, T)], word: &[u8]) -> Option<T> {
     table.iter().find(|(keyword, _)| keyword.as_bytes() == word).map(|&(_, value)| value)
+}
+
+/// The keywords that together spell `bits`, taken greedily in the table's order, and the bits that are left.
+pub(crate) fn split_bits(
+    table: impl Iterator<Item = (&'static str, u64)>,
+    mut bits: u64,
+) -> (SmallVec<[&'static str; 4]>, u64) {
+    let mut keywords = SmallVec::new();
+    for (keyword, mask) in table {
+        if mask != 0 && bits & mask == mask {
+            bits &= !mask;
+            keywords.push(keyword);
+        }
+    }
+    (keywords, bits)
 }
 
 #[rustfmt::skip]

@@ -5,6 +5,8 @@ mod dwarf_names;
 mod keywords;
 mod number;
 mod outline;
+mod print;
 mod read;
 
+pub use print::{print, print_function};
 pub(crate) use read::{locate, read};
