@@ -55,6 +55,8 @@ impl Source {
     }
 
     fn explain(&self, error: &VerifyError) -> Diagnostic {
-        Diagnostic::error(&self.name, error)
+        let span = trueline_llvm::locate(&self.bytes, error.site());
+        let excerpt = span.map(|span| Excerpt::at(&self.bytes, span.start));
+        Diagnostic { excerpt, ..Diagnostic::error(&self.name, error) }
     }
 }

@@ -64,7 +64,8 @@ fn check_other(cx: &Context, func: &Function, inst: Inst, kind: MdKind, md: Md) 
             (is_call, elements().len() > 0 && elements().all(is_block))
         }
         "callsite" => (is_call, elements().all(|id| cx.md_unsigned(id).is_some())),
-        _ => (true, true),
+        "llvm.loop" | "dbg" => (true, true),
+        _ => (true, elements().all(|md| cx.node_kind(md) != Some(NodeKind::LocationNode))),
     };
     require!(applies, "!{name} does not apply to this '{}'", op.keyword());
     require!(is_well_formed, "!{name} is malformed");

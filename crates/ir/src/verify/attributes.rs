@@ -118,7 +118,10 @@ impl Checker<'_> {
                 ),
                 Attribute::String { key, value } if place == Place::Function => {
                     let (key, value) = (cx.text(key), cx.text(value));
-                    require!(is_valid_string(&key, &value), "invalid value \"{value}\" for \"{key}\"");
+                    require!(
+                        is_valid_string(&key, &value, cx.signature(ty).params.len()),
+                        "invalid value \"{value}\" for \"{key}\""
+                    );
                 }
                 Attribute::String { .. } => {}
             }
@@ -213,7 +216,7 @@ fn is_valid_number(cx: &Context, kind: AttrKind, value: u64, ty: Type) -> bool {
     }
 }
 
-fn is_valid_string(key: &str, value: &str) -> bool {
+fn is_valid_string(key: &str, value: &str, parameters: usize) -> bool {
     match key {
         "frame-pointer" => matches!(value, "all" | "non-leaf" | "none" | "reserved" | "non-leaf-no-reserve"),
         "no-jump-tables"
@@ -238,6 +241,17 @@ fn is_valid_string(key: &str, value: &str) -> bool {
             .splitn(2, ',')
             .all(|mode| matches!(mode, "" | "ieee" | "preserve-sign" | "positive-zero" | "dynamic")),
         "alloc-variant-zeroed" => !value.is_empty(),
+        "vector-function-abi-variant" => {
+            value.split(',').all(|name| vector_parameters(name) == Some(parameters))
+        }
         _ => true,
     }
+}
+
+/// How many parameters a name of the vector function ABI describes: `_ZGV`, instruction set, mask, length, a letter
+/// for each parameter, `_`, and the scalar name.
+fn vector_parameters(name: &str) -> Option<usize> {
+    let rest = name.strip_prefix("_ZGV")?;
+    let (parameters, _) = rest.strip_prefix("_LLVM_").or(rest.get(1..))?.split_once('_')?;
+    Some(parameters.matches(['v', 'u', 'l', 'R', 'L', 'U']).count())
 }

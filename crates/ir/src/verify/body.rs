@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::operations::Operation;
 use super::{Check, Checker, Fault, Site, VerifyError, debug, exceptions};
 use crate::analysis::{Cfg, Dominators};
-use crate::{AttrKind, Block, Constant, EntityRef, Function, Inst, Op, Type, Value, ValueKind};
+use crate::{AttrKind, Block, Call, Constant, EntityRef, Function, Inst, Op, Type, Value, ValueKind};
 
 impl Checker<'_> {
     pub(super) fn function(&mut self, func: &Function) -> Result<(), VerifyError> {
@@ -197,7 +197,14 @@ impl Body<'_> {
                         op.keyword()
                     );
                     if !matches!(op, Op::Phi) {
-                        self.dominance(definition, block, None, op)?;
+                        // A value that is wrapped as metadata is only spoken of, and may be anywhere.
+                        let is_wrapped = |call: &Call| {
+                            cx.signature(call.function_type).params.get(index.wrapping_sub(1))
+                                == Some(&Type::METADATA)
+                        };
+                        self.dominance(definition, block, None, op).or_else(|fault| {
+                            if op.as_call().is_some_and(is_wrapped) { Ok(()) } else { Err(fault) }
+                        })?;
                     }
                     func.result_type(definition)
                 }

@@ -47,12 +47,14 @@ impl Checker<'_> {
         let cx = self.cx;
         let Some(id) = func.operand(inst, 0).as_global() else { return Ok(()) };
         let (callee, name) = (cx.global(id), || global_name(cx, id));
+        let signature = self.signature(id)?;
+        // Other targets have retired intrinsics that were called loosely, and no stage of ours looks at those.
+        let is_ours = || signature.is_some() || cx.bytes(callee.name).starts_with(b"llvm.x86.");
         require!(
-            callee.value_type == call.function_type,
+            callee.value_type == call.function_type || !is_ours(),
             "{} is called with another type than it has",
             name()
         );
-        let signature = self.signature(id)?;
         let arguments = func.call_args(cx, inst);
 
         let declared = callee.as_function().map(|function| function.attrs).unwrap_or_default();

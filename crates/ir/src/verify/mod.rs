@@ -106,18 +106,18 @@ pub struct VerifyError {
 impl VerifyError {
     /// What breaks the rule.
     pub fn site(&self) -> Site {
-        self.site
+        self.site.clone()
     }
 }
 
 /// A part of a module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Site {
     Module,
     Global(GlobalId),
     Inst(GlobalId, Inst),
     Node(Md),
-    NamedMetadata(Str),
+    NamedMetadata(Box<[u8]>),
 }
 
 type Check<T = ()> = Result<T, Fault>;
@@ -143,7 +143,7 @@ impl Fault {
         let message = match site {
             Site::Module | Site::Node(_) => cause,
             Site::Global(id) | Site::Inst(id, _) => format!("{cause}, in {}", global_name(cx, id)),
-            Site::NamedMetadata(name) => format!("{cause}, in !{}", cx.text(name)),
+            Site::NamedMetadata(ref name) => format!("{cause}, in !{}", String::from_utf8_lossy(name)),
         };
         VerifyError { message, site, is_in_debug_info }
     }

@@ -24,7 +24,7 @@ pub(super) fn check(cx: &Context) -> Result<(), VerifyError> {
             }
             _ => Ok(()),
         };
-        checked.map_err(|fault| fault.at(cx, Site::NamedMetadata(*name)))
+        checked.map_err(|fault| fault.at(cx, Site::NamedMetadata(cx.bytes(*name).into())))
     })
 }
 

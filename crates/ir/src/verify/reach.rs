@@ -40,9 +40,9 @@ pub(super) fn first_in_use(
         })
     });
     in_globals.or_else(|| {
-        cx.named_metadata
-            .iter()
-            .find_map(|(name, operands)| search(Site::NamedMetadata(*name), operands.clone()))
+        cx.named_metadata.iter().find_map(|(name, operands)| {
+            search(Site::NamedMetadata(cx.bytes(*name).into()), operands.clone())
+        })
     })
 }
 

@@ -72,6 +72,7 @@ mod tag {
 
 const FLAG_VECTOR: u32 = 1 << 11;
 const FLAGS_BOTH_REFERENCES: u32 = 3 << 13;
+const FLAGS_BOTH_PASSINGS: u32 = 3 << 22;
 const FLAG_ALL_CALLS_DESCRIBED: u32 = 1 << 29;
 const SUBPROGRAM_IS_DEFINITION: u32 = 1 << 3;
 
@@ -451,10 +452,10 @@ impl NodeChecker<'_, '_> {
     }
 
     fn flags(&self, flags: u32) -> Check {
-        let is_both = flags & FLAGS_BOTH_REFERENCES == FLAGS_BOTH_REFERENCES;
+        let is_both = [FLAGS_BOTH_REFERENCES, FLAGS_BOTH_PASSINGS].iter().any(|&both| flags & both == both);
         require!(
             !is_both,
-            "a {} has both DIFlagLValueReference and DIFlagRValueReference",
+            "a {} has flags for both kinds of reference, or both ways of passing",
             self.kind.keyword()
         );
         Ok(())

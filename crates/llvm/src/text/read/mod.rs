@@ -54,7 +54,7 @@ pub(crate) fn locate(source: &[u8], site: Site) -> Option<Range<usize>> {
         Site::Module => None,
         Site::NamedMetadata(name) => {
             let entities = reader.entities(EntityKind::NamedMetadata);
-            let is_it = |entity: &&Entity| *reader.cursor(**entity).metadata_name() == *reader.cx.bytes(name);
+            let is_it = |entity: &&Entity| *reader.cursor(**entity).metadata_name() == *name;
             entities.iter().find(is_it).map(|entity| entity.start)
         }
         Site::Global(id) => global_position(id),
