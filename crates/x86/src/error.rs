@@ -1,0 +1,30 @@
+//! Why a module could not be compiled.
+
+use trueline_ir::metadata::Subprogram;
+use trueline_ir::{Context, Function, Inst, Location};
+
+/// A module that is valid IR, but for which there is no x86-64 code.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Something in one function.
+    #[error("{}cannot compile {what}, in function `{function}`", .position.as_ref().map_or(String::new(), |it| format!("{it}: ")))]
+    Unsupported {
+        /// The construct.
+        what: String,
+        /// The name of the function.
+        function: String,
+        /// `file:line:column` in the source, if the module has debug info.
+        position: Option<String>,
+    },
+    /// Something outside the functions.
+    #[error("{0}")]
+    Module(String),
+}
+
+/// The source position of an instruction, or failing that, of its function.
+pub(crate) fn position(cx: &Context, func: &Function, inst: Option<Inst>) -> Option<String> {
+    inst.and_then(|inst| func.describe_position(cx, inst)).or_else(|| {
+        let subprogram = func.subprogram(cx)?;
+        Some(Location::new(cx.node_as::<Subprogram>(subprogram)?.line, 1, subprogram, None).describe(cx))
+    })
+}
