@@ -63,6 +63,11 @@ impl Packed {
         self.element == Type::I1
     }
 
+    /// Whether the registers are ymm.
+    pub fn is_wide(self) -> bool {
+        self.class == RegClass::Vec256
+    }
+
     /// The bytes that the lanes take in the registers.
     pub fn bytes(self) -> u32 {
         self.lane_bytes * self.lanes

@@ -15,6 +15,8 @@ pub struct Constraints {
     pub operands: Vec<Constraint>,
     /// The registers that it overwrites.
     pub clobbers: RegSet,
+    /// The x87 registers among them, one bit for each depth. An input in one of those is popped.
+    pub x87_clobbers: u8,
 }
 
 /// What one operand asks for.
@@ -52,8 +54,8 @@ pub enum Place {
     Vector,
     /// One general or vector register.
     Fixed(PReg),
-    /// The x87 register this far below the top of the stack.
-    X87(usize),
+    /// The x87 register this far below the top of the stack, or any.
+    X87(Option<usize>),
     /// rdx and rax together.
     Accumulators,
     Memory,
@@ -74,22 +76,28 @@ impl Constraints {
         let mut constraints = Constraints::default();
         for item in text.split(',').filter(|item| !item.is_empty()) {
             match item.strip_prefix('~') {
-                Some(clobber) => constraints.clobbers |= parse_clobber(clobber)?,
+                Some(clobber) => constraints.add_clobber(clobber)?,
                 None => constraints.operands.push(parse_operand(item)?),
             }
         }
         Ok(constraints)
     }
-}
 
-fn parse_clobber(clobber: &str) -> Result<RegSet, String> {
-    let name = clobber.trim_matches(['{', '}']);
-    // No value is kept across a statement in the flags, in memory, or in x87, MMX or mask registers.
-    if ["memory", "cc", "flags", "eflags", "dirflag", "fpsr", "fpcr", "mxcsr", "redzone"].contains(&name) {
-        return Ok(RegSet::EMPTY);
+    fn add_clobber(&mut self, clobber: &str) -> Result<(), String> {
+        let name = clobber.trim_matches(['{', '}']);
+        // No value is kept across a statement in the flags, in memory, or in x87, MMX or mask registers.
+        if ["memory", "cc", "flags", "eflags", "dirflag", "fpsr", "fpcr", "mxcsr", "redzone"].contains(&name)
+        {
+            return Ok(());
+        }
+        let register =
+            braced_register(name).ok_or_else(|| format!("the clobber `{name}` is not a register"))?;
+        self.clobbers |= RegSet::of(physical(register).as_slice()).without(PReg::RSP);
+        if register.is_st() {
+            self.x87_clobbers |= 1 << register.number();
+        }
+        Ok(())
     }
-    let register = braced_register(name).ok_or_else(|| format!("the clobber `{name}` is not a register"))?;
-    Ok(RegSet::of(physical(register).as_slice()).without(PReg::RSP))
 }
 
 fn braced_register(name: &str) -> Option<Register> {
@@ -139,8 +147,9 @@ fn add_places(code: &str, places: &mut SmallVec<[Place; 3]>) {
         "S" => &[Place::Fixed(PReg::RSI)],
         "D" => &[Place::Fixed(PReg::RDI)],
         "A" => &[Place::Accumulators],
-        "t" => &[Place::X87(0)],
-        "u" => &[Place::X87(1)],
+        "t" => &[Place::X87(Some(0))],
+        "u" => &[Place::X87(Some(1))],
+        "f" => &[Place::X87(None)],
         "x" | "v" | "^Yi" | "^Yt" | "^Y2" => &[Place::Vector],
         "^Yz" => &[const { Place::Fixed(PReg::xmm(0)) }],
         "m" | "o" | "V" => &[Place::Memory],
@@ -169,7 +178,7 @@ fn add_places(code: &str, places: &mut SmallVec<[Place; 3]>) {
         Some(name) => match name.strip_prefix("@cc") {
             Some(condition) => condition_named(condition).map(Place::Condition),
             None => braced_register(name).and_then(|register| match register.is_st() {
-                true => Some(Place::X87(register.number())),
+                true => Some(Place::X87(Some(register.number()))),
                 false => physical(register).map(Place::Fixed),
             }),
         },

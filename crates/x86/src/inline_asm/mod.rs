@@ -19,7 +19,7 @@ use iced_x86::{Instruction, Register};
 
 pub use constraint::{Constraint, Constraints, Place, Role};
 
-use crate::mir::{self, Anchor, AsmItem, AsmTarget, AsmTemplate, Frame, PReg, Symbol};
+use crate::mir::{self, Anchor, AsmItem, AsmTarget, AsmTemplate, Frame, PReg, Segment, Symbol};
 
 /// How [`Argument::Target`] is written in the text, followed by its index.
 const TARGET_PREFIX: &str = ".Loperand";
@@ -49,7 +49,7 @@ pub enum Argument {
     /// A register, named by default as its part of `size` bytes.
     Register { operand: usize, size: usize },
     /// The memory that a register points to.
-    Memory { operand: usize },
+    Memory { operand: usize, segment: Segment },
     /// Memory in the stack frame.
     Stack { anchor: Anchor, offset: i32 },
     /// A register of the x87 stack.

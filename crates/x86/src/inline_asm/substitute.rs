@@ -4,7 +4,7 @@ use iced_x86::Register;
 
 use super::operand::register_name;
 use super::{Argument, Dialect, TARGET_PREFIX, Template};
-use crate::mir::{Frame, PReg};
+use crate::mir::{Frame, PReg, Segment};
 
 /// The text of `template`, given the register that holds each of its machine operands.
 pub(super) fn substitute(template: &Template, registers: &[PReg], frame: &Frame) -> Result<String, String> {
@@ -61,7 +61,7 @@ fn operand_text(
     };
     let name = |operand: usize, size| sized(registers[operand], size).map(register_name);
     let text = match (template.arguments[index], modifier) {
-        (Argument::Register { operand, .. } | Argument::Memory { operand }, "a") => {
+        (Argument::Register { operand, .. } | Argument::Memory { operand, .. }, "a") => {
             name(operand, 8).map(|base| at(&base, ""))
         }
         (Argument::Register { operand, .. }, "h") => {
@@ -86,8 +86,13 @@ fn operand_text(
             name(operand, size).map(|name| format!("{prefix}{name}"))
         }
         (Argument::X87 { depth }, "") => Some(format!("{percent}st({depth})")),
-        (Argument::Memory { operand }, "" | "b" | "h" | "w" | "k" | "q" | "P" | "H") => {
-            name(operand, 8).map(|base| at(&base, if modifier == "H" { "8" } else { "" }))
+        (Argument::Memory { operand, segment }, "" | "b" | "h" | "w" | "k" | "q" | "P" | "H") => {
+            let segment = match segment {
+                Segment::None => String::new(),
+                Segment::Fs => format!("{percent}fs:"),
+                Segment::Gs => format!("{percent}gs:"),
+            };
+            name(operand, 8).map(|base| segment + &at(&base, if modifier == "H" { "8" } else { "" }))
         }
         (Argument::Stack { anchor, offset }, "" | "a" | "b" | "h" | "w" | "k" | "q" | "P" | "H") => {
             let (base, start) = frame.resolve(anchor);

@@ -136,7 +136,7 @@ fn labels_resolve_to_the_nearest_in_their_direction() {
 fn operands_are_substituted() {
     let arguments = vec![
         Argument::Register { operand: 0, size: 4 },
-        Argument::Memory { operand: 1 },
+        Argument::Memory { operand: 1, segment: crate::mir::Segment::None },
         Argument::Integer(5),
     ];
     let text = "$0 ${0:b} ${0:h} ${0:q} $1 ${1:H} $2 ${2:c} ${2:n} $$7 $(att$|intel$)";
