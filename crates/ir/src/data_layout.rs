@@ -1,7 +1,7 @@
 //! Sizes, alignments and field offsets, from the module's `target datalayout` string.
 
 use crate::types::CompoundType;
-use crate::{Context, StructType, Type, TypeKind};
+use crate::{Context, StructType, TargetType, Type, TypeKind};
 
 /// A power-of-two alignment in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -115,6 +115,11 @@ impl DataLayout {
         }
         layout.integers.sort_by_key(|rule| rule.key);
         Ok(layout)
+    }
+
+    /// The rules of [`Self::X86_64_ELF`] with an empty text, for a module that names only its target.
+    pub fn unstated_x86_64() -> Self {
+        Self { text: String::new(), ..Self::parse(Self::X86_64_ELF).expect("the target's layout is valid") }
     }
 
     /// The string that this was parsed from.
@@ -242,6 +247,7 @@ impl Context {
             TypeKind::Vector(vector) => self.bit_size(vector.element) * u64::from(vector.len),
             TypeKind::Array { .. } | TypeKind::Struct(_) => self.alloc_size(ty).saturating_mul(8),
             TypeKind::X86Amx => 8192,
+            TypeKind::Target(target) => self.bit_size(self.stored_as(target)),
             _ => 0,
         }
     }
@@ -299,6 +305,28 @@ impl Context {
         })
     }
 
+    /// The type whose size and alignment a target's own type has.
+    fn stored_as(&self, target: &TargetType) -> Type {
+        match self.bytes(target.name) {
+            b"aarch64.svcount" => self.vector_type(Type::I1, 16),
+            b"amdgcn.named.barrier" => self.vector_type(Type::I32, 4),
+            b"llvm.test.vectorelement" => Type::I32,
+            b"riscv.vector.tuple" => {
+                let lanes = target
+                    .types
+                    .first()
+                    .and_then(|&field| self.as_vector(field))
+                    .map_or(0, |field| field.len);
+                self.vector_type(
+                    Type::I8,
+                    lanes.max(8).saturating_mul(target.integers.first().copied().unwrap_or(1)),
+                )
+            }
+            name if name.starts_with(b"spirv.") || name.starts_with(b"dx.") => Type::PTR,
+            _ => Type::VOID,
+        }
+    }
+
     fn align_rule(&self, ty: Type) -> AlignRule {
         let layout = &self.data_layout;
         let exact_or_natural = |rules: &[AlignRule]| {
@@ -314,6 +342,7 @@ impl Context {
             TypeKind::Ptr { address_space } => layout.pointer(address_space).align,
             TypeKind::Vector(_) => exact_or_natural(&layout.vectors),
             TypeKind::Array { element, .. } => self.align_rule(element),
+            TypeKind::Target(target) => self.align_rule(self.stored_as(target)),
             TypeKind::Struct(structure) => {
                 let own = self.struct_layout(structure).align;
                 let abi = if structure.is_packed() { Align::ONE } else { own.max(layout.aggregate.abi) };

@@ -1,12 +1,13 @@
 //! Intrinsics whose names or parameters have changed.
 
 use rustc_hash::FxHashMap;
+use trueline_ir::verify::Site;
 use trueline_ir::{
     Align, AttrKind, AttrList, Attribute, Call, CastOp, Context, EntityRef, Function, GlobalId,
 };
 use trueline_ir::{Inst, Intrinsic, Op, Type, Value};
 
-use super::mangled_type;
+use super::{Refusal, mangled_type};
 
 /// What became of the parameters of an intrinsic.
 #[derive(Clone, Copy)]
@@ -134,51 +135,63 @@ impl Edit {
     }
 }
 
-pub(super) fn upgrade_calls(cx: &Context, function: &mut Function, changes: &FxHashMap<GlobalId, Change>) {
+pub(super) fn upgrade_calls(
+    cx: &Context,
+    function: &mut Function,
+    changes: &FxHashMap<GlobalId, Change>,
+) -> Result<(), Refusal> {
     if changes.is_empty() {
-        return;
+        return Ok(());
     }
     for inst in (0..function.inst_count()).map(Inst::new) {
         if let Op::Call(call) = *function.op(inst)
             && let Some(callee) = function.operand(inst, 0).as_global()
             && let Some(change) = changes.get(&callee).filter(|change| change.old_type == call.function_type)
         {
-            upgrade_call(
-                cx,
-                function,
-                inst,
-                Call { function_type: cx.global(callee).value_type, ..call },
-                change.edit,
-            );
+            let call = Call { function_type: cx.global(callee).value_type, ..call };
+            upgrade_call(cx, function, inst, call, change.edit).ok_or_else(|| Refusal {
+                site: Site::Inst(function.global(), inst),
+                message: format!(
+                    "the alignment passed to '@{}' must be a constant power of two",
+                    cx.text(cx.global(callee).name)
+                ),
+            })?;
         }
     }
     function.forget_uses();
+    Ok(())
 }
 
-fn upgrade_call(cx: &Context, function: &mut Function, inst: Inst, call: Call, edit: Edit) {
+/// `None` if an argument that should be an alignment is not one.
+fn upgrade_call(cx: &Context, function: &mut Function, inst: Inst, mut call: Call, edit: Edit) -> Option<()> {
     let mut arguments = function.call_args(cx, inst).to_vec();
     let bundle_operands = function.operands(inst)[1 + arguments.len()..].to_vec();
     let align = match edit {
-        Edit::Alignment(index, _) => {
-            arguments[index].as_const().and_then(|bytes| Align::new(cx.as_unsigned(bytes)?))
-        }
+        Edit::Alignment(index, _) => match cx.as_unsigned(arguments.get(index)?.as_const()?)? {
+            0 => None,
+            bytes => Some(Align::new(bytes)?),
+        },
         _ => None,
     };
     edit.apply(&mut arguments, |ty| cx.const_zero(ty).into());
-    if matches!(function.intrinsic(cx, inst), Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)) {
+    if let (Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd), [pointer]) =
+        (function.intrinsic(cx, inst), &mut *arguments)
+        && function.result_type(inst) == Type::VOID
+    {
         // Only a whole stack slot has a lifetime now, and a marker can always be dropped.
-        match stack_slot(cx, function, arguments[0]) {
-            Some(slot) => arguments[0] = slot,
-            None if function.result_type(inst) == Type::VOID => {
-                function.track_uses();
-                return function.erase(cx, inst);
-            }
-            None => {}
-        }
+        let Some(slot) = stack_slot(cx, function, *pointer) else {
+            function.track_uses();
+            function.erase(cx, inst);
+            return Some(());
+        };
+        *pointer = slot;
+        function.set_attachments(inst, &[]);
+        call = Call::new(call.function_type);
     }
     let operands = [&[function.operand(inst, 0)], &*arguments, &*bundle_operands].concat();
     function.set_operands(inst, &operands);
     function.set_op(inst, Op::Call(Call { attrs: edit.attributes(cx, call.attrs, align), ..call }));
+    Some(())
 }
 
 /// The `alloca` that `pointer` is, under the casts that typed pointers needed.

@@ -7,20 +7,33 @@ mod intrinsics;
 
 use rayon::prelude::*;
 use trueline_ir::metadata::Node;
+use trueline_ir::verify::Site;
 use trueline_ir::{
     ConstId, Constant, Context, EntityRef, Function, Inst, Md, MdKind, Module, Type, TypeKind,
 };
 
-pub(crate) fn module(module: &mut Module) {
+/// An old construct that has no meaning to carry over.
+pub(crate) struct Refusal {
+    pub site: Site,
+    pub message: String,
+}
+
+pub(crate) fn module(module: &mut Module) -> Result<(), Refusal> {
     let changes = intrinsics::upgrade_declarations(&mut module.cx);
+    let cx = &module.cx;
+    let upgrade_body = |function: &mut Function| {
+        upgrade_scalar_tbaa(cx, function);
+        intrinsics::upgrade_calls(cx, function, &changes).err()
+    };
+    module.bodies.all_mut().into_par_iter().find_map_first(upgrade_body).map_or(Ok(()), Err)
+}
+
+/// The upgrades that LLVM reserves for bitcode. In text, these forms are errors.
+pub(crate) fn bitcode_only(mut module: Module) -> Module {
     for name in ["llvm.global_ctors", "llvm.global_dtors"] {
         add_constructor_keys(&mut module.cx, name);
     }
-    let cx = &module.cx;
-    module.bodies.all_mut().into_par_iter().for_each(|function| {
-        intrinsics::upgrade_calls(cx, function, &changes);
-        upgrade_scalar_tbaa(cx, function);
-    });
+    module
 }
 
 /// Gives each entry of a list of constructors the third field that it once did not need.

@@ -201,7 +201,9 @@ impl Parser<'_> {
                 format!("'{}' has {count} members, but this has {}", cx.type_name(ty), members.len());
             return Err(self.error_at(start, message));
         }
-        Ok(cx.intern_constant(ty, Constant::Aggregate(&members)))
+        // LLVM reads `[]` as poison.
+        let is_poison = count == 0 && !is_struct;
+        Ok(cx.intern_constant(ty, if is_poison { Constant::Poison } else { Constant::Aggregate(&members) }))
     }
 
     /// The rest of an array, if it is well formed and holds only numbers that can be stored as bytes.
@@ -311,8 +313,29 @@ impl Parser<'_> {
         operands: &[Typed<ConstId>],
         in_range: Option<[ConstId; 2]>,
     ) -> ConstId {
-        let operands = operands.iter().map(|operand| operand.value).collect();
-        self.cx.intern_constant(ty, Constant::Expr(&ConstExpr { op, flags, operands, in_range }))
+        let operands: Box<[ConstId]> = operands.iter().map(|operand| operand.value).collect();
+        self.folded(ty, op, &operands).unwrap_or_else(|| {
+            self.cx.intern_constant(ty, Constant::Expr(&ConstExpr { op, flags, operands, in_range }))
+        })
+    }
+
+    /// The value of an expression over plain numbers, which counts as a number wherever one is required.
+    fn folded(&self, ty: Type, op: Op, operands: &[ConstId]) -> Option<ConstId> {
+        let cx = self.cx;
+        let number = |index: usize| cx.as_unsigned(operands[index]);
+        let value = match op {
+            Op::Cast(cast)
+                if cast != CastOp::AddrSpaceCast && ty != Type::X86_AMX && cx.is_zero(operands[0]) =>
+            {
+                return Some(cx.const_zero(ty));
+            }
+            Op::Cast(CastOp::Trunc) => number(0)?,
+            Op::Binary(BinaryOp::Add) => number(0)?.wrapping_add(number(1)?),
+            Op::Binary(BinaryOp::Sub) => number(0)?.wrapping_sub(number(1)?),
+            Op::Binary(BinaryOp::Xor) => number(0)? ^ number(1)?,
+            _ => return None,
+        };
+        Some(cx.const_int(ty, value as i64))
     }
 
     fn constant_cast(&mut self, cast: CastOp) -> Result<(ConstId, Type)> {

@@ -7,7 +7,7 @@ use trueline_ir::{
 };
 
 use super::attributes::{Holder, SetList};
-use super::parser::Parser;
+use super::parser::{GlobalUse, Parser};
 use super::{BATCH, Declared, Reader};
 use crate::text::cursor::{Name, Result};
 use crate::text::keywords::{SANITIZERS, lookup};
@@ -58,12 +58,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) fn read_globals(&mut self) -> Result<()> {
+    /// Also checks the `uses` of globals that came before.
+    pub(super) fn read_globals(&mut self, mut uses: Vec<GlobalUse>) -> Result<()> {
         let parsed = self.in_parallel(&self.globals, BATCH, |parser, declared| {
             let (global, definition) = parser.global(declared)?;
             Ok((declared.id, global, definition, std::mem::take(&mut parser.unchecked_uses)))
         })?;
-        let mut uses = Vec::new();
         for (id, global, definition, unchecked_uses) in parsed {
             self.cx.define_global(id, global);
             self.definitions.extend(definition);

@@ -13,6 +13,7 @@ use super::Reader;
 use super::body::Body;
 use super::parser::Parser;
 use crate::text::cursor::{Cursor, Name, Result};
+use crate::text::outline::EntityKind;
 
 const UNUSED: usize = usize::MAX;
 
@@ -23,10 +24,11 @@ pub(super) struct BlockLabel {
     first_use: AtomicUsize,
 }
 
-/// The function and the block of the `blockaddress` whose keyword ends at `position`.
+/// The function and the block after a keyword that ends at `position`.
 fn candidate(source: &[u8], position: usize) -> Option<(Name<'_>, Name<'_>)> {
     let mut cursor = Cursor::new(source, position);
-    let function = (cursor.eat(b'(') && cursor.peek() == b'@').then(|| cursor.name())?.ok()?;
+    cursor.eat(b'(');
+    let function = (cursor.peek() == b'@').then(|| cursor.name())?.ok()?;
     let block = (cursor.eat(b',') && cursor.peek() == b'%').then(|| cursor.name())?.ok()?;
     Some((function, block))
 }
@@ -35,8 +37,11 @@ impl Reader<'_> {
     pub(super) fn find_block_labels(&mut self) {
         const KEYWORD: &str = "blockaddress";
         let source = self.symbols.source;
-        for position in memmem::find_iter(source, KEYWORD) {
-            if let Some((function, block)) = candidate(source, position + KEYWORD.len())
+        let orders =
+            self.entities(EntityKind::UseListOrder).into_iter().map(|entity| self.cursor(entity).span().end);
+        let orders: Vec<usize> = orders.collect();
+        for position in memmem::find_iter(source, KEYWORD).map(|start| start + KEYWORD.len()).chain(orders) {
+            if let Some((function, block)) = candidate(source, position)
                 && let Some(&function) = self.symbols.globals.get(&function)
             {
                 let labels = self.symbols.block_labels.entry(function).or_default();
@@ -72,14 +77,20 @@ impl Reader<'_> {
     }
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// The name of a block of `function`, in a `blockaddress`.
     pub fn block_label(&mut self, function: GlobalId) -> Result<u32> {
+        let position = self.position();
+        let label = self.block_of(function)?;
+        label.first_use.fetch_min(position, Ordering::Relaxed);
+        Ok(label.number)
+    }
+
+    /// The name of a block of `function`, whose address is not taken by this.
+    pub fn block_of(&mut self, function: GlobalId) -> Result<&'a BlockLabel> {
         let start = self.cursor;
         let name = self.sigil_name(b'%', "the name of a block")?;
         let label = self.symbols.block_labels.get(&function).and_then(|labels| labels.get(&name));
-        let label = label.ok_or_else(|| start.error("the function has no such block"))?;
-        label.first_use.fetch_min(start.position(), Ordering::Relaxed);
-        Ok(label.number)
+        label.ok_or_else(|| start.error("the function has no such block"))
     }
 }

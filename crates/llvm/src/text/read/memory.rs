@@ -14,11 +14,13 @@ impl BodyParser<'_, '_> {
         self.check_sized(position, allocated)?;
         let (mut align, mut address_space) = (None, None);
         while self.eat_operand_comma() {
-            if self.eat_word("align") {
+            if address_space.is_some() {
+                return Err(self.expected("an attachment"));
+            } else if self.eat_word("align") {
                 align = Some(self.alignment()?);
             } else if self.at_word("addrspace") {
                 address_space = self.optional_address_space()?;
-            } else if self.scratch.operands.is_empty() && align.is_none() && address_space.is_none() {
+            } else if self.scratch.operands.is_empty() && align.is_none() {
                 let count = self.operand()?;
                 if !count.ty.is_int() {
                     return Err(self.wrong_type(count.position, count.ty, "the count of an 'alloca'"));

@@ -1,8 +1,8 @@
 //! The text reader.
 //!
 //! It first outlines the file, and then takes its entities in an order in which nothing is used before it
-//! is known: types, comdats, the names of globals and metadata, attribute groups, the globals themselves,
-//! metadata, and function bodies. The last three are nearly all of a file, and are parsed in parallel.
+//! is known: types, comdats, the names of globals and metadata, attribute groups, metadata, the globals
+//! themselves, and function bodies. The last three are nearly all of a file, and are parsed in parallel.
 
 mod attributes;
 mod body;
@@ -18,6 +18,7 @@ mod nodes;
 mod parser;
 mod records;
 mod types;
+mod uniquing;
 mod unused;
 
 use std::ops::Range;
@@ -113,8 +114,8 @@ impl<'s> Reader<'s> {
         reader.declare_globals()?;
         reader.find_block_labels();
         reader.read_attribute_groups()?;
-        reader.read_globals()?;
-        reader.read_nodes()?;
+        let unchecked_uses = reader.read_nodes()?;
+        reader.read_globals(unchecked_uses)?;
         reader.read_named_metadata()?;
         Ok(reader)
     }
@@ -126,13 +127,9 @@ impl<'s> Reader<'s> {
         self.read_remaining_locations()?;
         self.label_blocks(&mut bodies)?;
         self.check_summaries()?;
+        self.check_use_list_orders(&bodies)?;
         let mut module = Module { cx: self.cx, ..Module::default() };
-        let mut use_list_orders = Vec::new();
-        for body in bodies {
-            use_list_orders.extend(body.use_list_orders);
-            module.set_body(body.function);
-        }
-        unused::check_use_list_orders(&module, &self.symbols, &self.entities, use_list_orders)?;
+        bodies.into_iter().for_each(|body| module.set_body(body.function));
         calls::name_implicit_intrinsics(&mut module.cx);
         Ok(module)
     }
@@ -201,6 +198,10 @@ impl<'s> Reader<'s> {
         let start = *cursor;
         let text = cursor.string()?;
         if is_triple {
+            // As in `opt` and `llc`, the target decides the alignments that the text leaves out.
+            if text.starts_with(b"x86_64") && self.cx.data_layout().text().is_empty() {
+                self.cx.set_data_layout(DataLayout::unstated_x86_64());
+            }
             self.cx.triple = self.cx.intern(text);
         } else {
             let layout = DataLayout::parse(&String::from_utf8_lossy(&text));

@@ -3,13 +3,15 @@
 //! Most of it is locations, which functions hold for themselves. So a location that is not `distinct` is
 //! parsed by the function that uses it, and becomes a node only if other metadata refers to it.
 
+use std::hash::BuildHasher;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use trueline_ir::{Context, Md};
 
-use super::parser::Parser;
+use super::parser::{GlobalUse, Parser};
+use super::uniquing::merge_equal_nodes;
 use super::{BATCH, Reader};
 use crate::text::cursor::{Cursor, Result};
 use crate::text::outline::EntityKind;
@@ -117,11 +119,26 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) fn read_nodes(&self) -> Result<()> {
-        self.in_parallel(&self.symbols.nodes.entries, BATCH, |parser, entry| {
-            if entry.is_lazy() || entry.form == Form::Expression { Ok(()) } else { parser.define_node(entry) }
+    pub(super) fn read_nodes(&mut self) -> Result<Vec<GlobalUse>> {
+        let batches: Vec<_> = self.symbols.nodes.entries.chunks(BATCH).collect();
+        let parsed = self.in_parallel(&batches, 1, |parser, entries| {
+            let mut hashes = Vec::new();
+            for entry in entries.iter().filter(|entry| !entry.is_lazy() && entry.form != Form::Expression) {
+                parser.define_node(entry)?;
+                let node = self.cx.node(entry.md(&self.cx)).filter(|node| !node.distinct);
+                hashes.extend(node.map(|node| FxBuildHasher.hash_one(node)));
+            }
+            Ok((hashes, std::mem::take(&mut parser.unchecked_uses)))
         })?;
-        Ok(())
+        let (hashes, uses): (Vec<_>, Vec<_>) = parsed.into_iter().unzip();
+        let mut seen = FxHashSet::with_capacity_and_hasher(hashes.iter().map(Vec::len).sum(), FxBuildHasher);
+        if !hashes.iter().flatten().all(|&hash| seen.insert(hash)) {
+            let merged = merge_equal_nodes(&mut self.cx);
+            for md in self.symbols.nodes.entries.iter_mut().filter_map(|entry| entry.md.get_mut()) {
+                *md = md.node_index().map_or(*md, |index| merged[index]);
+            }
+        }
+        Ok(uses.into_iter().flatten().collect())
     }
 
     /// Makes nodes of the locations that metadata refers to, and checks those that nothing has read.

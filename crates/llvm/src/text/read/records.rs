@@ -1,7 +1,7 @@
 //! Debug records, and the calls of `llvm.dbg.*` that LLVM wrote for them before version 19.
 
 use smallvec::SmallVec;
-use trueline_ir::metadata::dw_op;
+use trueline_ir::metadata::{dw_op, operations};
 use trueline_ir::{Expr, Loc, Md, RecordData, RecordKind, Type};
 
 use super::attributes::Holder;
@@ -68,7 +68,9 @@ impl BodyParser<'_, '_> {
         let mut draft = self.record_arguments(kind, true)?;
         if name == b"llvm.dbg.addr" {
             let (words, fragment) = self.cx.split_fragment(draft.expr);
-            draft.expr = self.cx.expr_with_fragment(&[words, &[dw_op::DEREF]].concat(), fragment);
+            let steps = operations(words).filter(|&operation| operation != [dw_op::PLUS_UCONST, 0]);
+            let words: Vec<u64> = steps.flatten().copied().chain([dw_op::DEREF]).collect();
+            draft.expr = self.cx.expr_with_fragment(&words, fragment);
         }
         self.expect(b')')?;
         self.attributes(Holder::Function)?;

@@ -1,14 +1,16 @@
 //! Summaries and use-list orders, which are checked and then dropped.
 
-use trueline_ir::{ConstId, GlobalId, Module, Value};
+use rustc_hash::FxHashMap;
+use trueline_ir::{ConstId, Context, GlobalId, Value};
 
 use super::Reader;
-use super::body::BodyParser;
-use super::parser::{Parser, Symbols};
+use super::body::{Body, BodyParser};
+use super::parser::Parser;
 use crate::text::cursor::Result;
-use crate::text::outline::{Entity, EntityKind, skip_brackets};
+use crate::text::outline::{EntityKind, skip_brackets};
 
 /// A directive that orders `count` uses of a value.
+#[derive(Clone, Copy)]
 pub(super) struct UseListOrder {
     position: usize,
     /// The function of a local value.
@@ -18,6 +20,32 @@ pub(super) struct UseListOrder {
 }
 
 impl Reader<'_> {
+    pub(super) fn check_use_list_orders(&self, bodies: &[Body]) -> Result<()> {
+        let entities = self.entities(EntityKind::UseListOrder);
+        let mut orders: Vec<_> = bodies.iter().flat_map(|body| &body.use_list_orders).copied().collect();
+        if entities.is_empty() && orders.is_empty() {
+            return Ok(());
+        }
+        let by_function = bodies.iter().map(|body| (body.function.global(), body)).collect();
+        for entity in entities {
+            let mut parser = self.parser(entity.start);
+            orders.extend(parser.module_use_list_order(&by_function)?);
+            parser.expect_entity_end(entity.end)?;
+        }
+        let counts = count_uses(&self.cx, bodies);
+        for order in
+            orders.iter().filter(|order| order.value.as_global().is_some() || order.value.as_inst().is_some())
+        {
+            let uses = counts.get(&(order.function, order.value)).copied().unwrap_or(0);
+            if uses < order.count {
+                return Err(self
+                    .parser(order.position)
+                    .error(format!("this orders {} uses, but the value has {uses}", order.count)));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn check_summaries(&self) -> Result<()> {
         for entity in self.entities(EntityKind::Summary) {
             let mut cursor = self.cursor(entity);
@@ -66,7 +94,7 @@ impl Parser<'_> {
         Ok(indices.len())
     }
 
-    fn module_use_list_order(&mut self) -> Result<Option<UseListOrder>> {
+    fn module_use_list_order(&mut self, bodies: &FxHashMap<GlobalId, &Body>) -> Result<Option<UseListOrder>> {
         let position = self.position();
         if self.eat_word("uselistorder") {
             let value = self.typed_constant()?.value.into();
@@ -75,52 +103,22 @@ impl Parser<'_> {
         self.expect_word("uselistorder_bb")?;
         let start = self.cursor;
         let function = self.global_name()?;
-        if !self.cx.global(function).as_function().is_some_and(|function| function.has_body) {
-            return Err(start.expected("a function with a body"));
-        }
+        let body = bodies.get(&function).ok_or_else(|| start.expected("a function with a body"))?;
         self.expect(b',')?;
-        self.sigil_name(b'%', "the name of a block")?;
+        let start = self.cursor;
+        if !body.labelled.contains_key(&self.block_of(function)?.number) {
+            return Err(start.error("the function has no such block"));
+        }
         self.permutation().map(|_| None)
     }
 }
 
-pub(super) fn check_use_list_orders(
-    module: &Module,
-    symbols: &Symbols,
-    entities: &[Entity],
-    mut orders: Vec<UseListOrder>,
-) -> Result<()> {
-    let mut parser = Parser::new(&module.cx, symbols);
-    for entity in entities.iter().filter(|entity| entity.kind == EntityKind::UseListOrder) {
-        parser.seek(entity.start);
-        orders.extend(parser.module_use_list_order()?);
-        parser.expect_entity_end(entity.end)?;
-    }
-    if orders.is_empty() {
-        return Ok(());
-    }
-    let counts = count_uses(module);
-    for order in
-        orders.iter().filter(|order| order.value.as_global().is_some() || order.value.as_inst().is_some())
-    {
-        let uses = counts.get(&(order.function, order.value)).copied().unwrap_or(0);
-        if uses < order.count {
-            return Err(parser.error_at(
-                order.position,
-                format!("this orders {} uses, but the value has {uses}", order.count),
-            ));
-        }
-    }
-    Ok(())
-}
-
 /// How often each value is an operand. LLVM folds some constants away, so it may count fewer.
-fn count_uses(module: &Module) -> rustc_hash::FxHashMap<(Option<GlobalId>, Value), usize> {
-    let cx = &module.cx;
-    let mut counts = rustc_hash::FxHashMap::default();
+fn count_uses(cx: &Context, bodies: &[Body]) -> FxHashMap<(Option<GlobalId>, Value), usize> {
+    let mut counts = FxHashMap::default();
     let mut pending: Vec<ConstId> =
         cx.globals().into_iter().flat_map(|id| cx.global(id).operands()).collect();
-    for function in module.functions() {
+    for function in bodies.iter().map(|body| &body.function) {
         for &operand in function.all_insts().flat_map(|inst| function.operands(inst)) {
             match operand.as_const() {
                 Some(constant) => pending.push(constant),
