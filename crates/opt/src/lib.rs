@@ -6,16 +6,28 @@
 //!
 //! - `order` lists the passes of the standard pipelines.
 //! - `pass` is what a function pass sees, and `effects` says what an instruction may do.
+//! - `sroa` and `ssa` turn memory into values, `cfg` simplifies control flow, and `dce` removes dead code.
+//! - `inline` walks the call graph, and `ipo` holds the other passes over the whole module.
 //! - `scalar` holds the passes that reason about values and memory within one function.
 
 mod audit;
+mod cfg;
+mod dce;
 pub mod effects;
+mod expect;
+mod inline;
+mod intrinsics;
+mod ipo;
 mod order;
 pub mod pass;
 mod pipeline;
+mod queries;
+mod readable;
 mod report;
 mod runner;
 pub mod scalar;
+mod sroa;
+pub mod ssa;
 
 pub use pipeline::Pipeline;
 pub use report::{PassReport, Report};

@@ -1,9 +1,12 @@
 //! Pipelines: the standard one of each level, and those that the user spells out.
 
-use trueline_ir::OptLevel;
+use trueline_ir::{Module, OptLevel};
 
+use crate::inline::{BottomUp, Inlining};
+use crate::order::{self, Stage};
 use crate::pass::FunctionPass;
-use crate::{Error, order, scalar};
+use crate::runner::Runner;
+use crate::{Error, cfg, dce, expect, ipo, queries, readable, scalar, sroa};
 
 /// Passes in the order in which they run.
 pub struct Pipeline {
@@ -12,29 +15,123 @@ pub struct Pipeline {
 }
 
 pub(crate) enum Step {
+    Module(&'static ModulePass),
     /// Each function goes through all these passes, independently of the others.
     Functions(Vec<&'static FunctionPass>),
+    BottomUp(BottomUp),
 }
+
+/// A pass that needs more than one function.
+pub(crate) struct ModulePass {
+    pub name: &'static str,
+    aliases: &'static [&'static str],
+    pub work: ModuleWork,
+}
+
+pub(crate) enum ModuleWork {
+    /// It edits globals, and says whether it changed any.
+    Globals(fn(&mut Module, OptLevel) -> bool),
+    /// It edits bodies, each through the runner.
+    Bodies(fn(&Runner<'_>, &mut Module) -> Result<(), Error>),
+}
+
+/// The function passes outside [`scalar`].
+const FUNCTION_PASSES: &[FunctionPass] = &[
+    FunctionPass { name: "sroa", aliases: &["mem2reg"], run: sroa::run },
+    FunctionPass { name: "simplifycfg", aliases: &[], run: cfg::simplify },
+    FunctionPass { name: "if-convert", aliases: &[], run: cfg::speculate::run },
+    FunctionPass { name: "dce", aliases: &["adce"], run: dce::run },
+    FunctionPass { name: "lower-expect", aliases: &[], run: expect::lower },
+    FunctionPass { name: "keep-variables", aliases: &[], run: readable::keep_variables },
+];
+
+#[rustfmt::skip]
+const MODULE_PASSES: &[ModulePass] = &[
+    ModulePass { name: "globaldce", aliases: &[], work: ModuleWork::Globals(ipo::dead_globals::remove) },
+    ModulePass { name: "drop-inlined", aliases: &[], work: ModuleWork::Globals(ipo::dead_globals::remove_inlined) },
+    ModulePass { name: "globalopt", aliases: &[], work: ModuleWork::Globals(ipo::constant_globals::mark) },
+    ModulePass { name: "ipconst", aliases: &["ipsccp"], work: ModuleWork::Bodies(ipo::arguments::propagate) },
+    ModulePass { name: "lookup-tables", aliases: &[], work: ModuleWork::Bodies(cfg::tables::build) },
+    ModulePass { name: "lower-queries", aliases: &["lower-constant-intrinsics"], work: ModuleWork::Bodies(queries::lower) },
+    ModulePass { name: "mark-statements", aliases: &[], work: ModuleWork::Bodies(mark_statements) },
+];
+
+/// The walks over the call graph that can be named: what they inline, and whether they infer attributes.
+const WALKS: &[(&str, Inlining, bool)] = &[
+    ("inline", Inlining::Profitable, false),
+    ("always-inline", Inlining::Forced, false),
+    ("function-attrs", Inlining::Never, true),
+];
+
+/// LLVM's ways of saying what a pass runs on, which here follows from the pass.
+const ADAPTORS: &[&str] = &["module", "cgscc", "function", "loop", "loop-mssa"];
 
 impl Pipeline {
     /// The standard pipeline of a level.
     pub fn for_level(level: OptLevel) -> Pipeline {
-        let names =
-            if level.optimises() { [order::EARLY, order::MAIN, order::LATE].concat() } else { Vec::new() };
-        Pipeline {
-            level,
-            steps: vec![Step::Functions(names.into_iter().filter_map(function_pass).collect())],
-        }
+        let passes = |names: &[&str]| {
+            names.iter().map(|name| function_pass(name).expect("the tables name existing passes")).collect()
+        };
+        let step = |stage: &Stage| match *stage {
+            Stage::Module(name) => Step::Module(module_pass(name).expect("the tables name existing passes")),
+            Stage::Functions(names) => Step::Functions(passes(names)),
+            Stage::BottomUp { inlining, passes: full, brief_passes: brief } => Step::BottomUp(BottomUp {
+                inlining,
+                infers_attributes: level.optimises(),
+                passes: passes(full),
+                brief_passes: passes(brief),
+            }),
+        };
+        let stages = if level.optimises() { order::OPTIMISED } else { order::UNOPTIMISED };
+        Pipeline { level, steps: stages.iter().map(step).collect() }
     }
 
-    /// A pipeline from pass names separated by commas.
+    /// A pipeline in the syntax of LLVM's `-passes=`: names separated by commas, with `default<O2>` for a
+    /// standard pipeline. Adaptors such as `function(...)` and the options of other passes are ignored.
     pub fn parse(text: &str) -> Result<Pipeline, Error> {
-        let find = |name: &str| {
-            let known = scalar::PASSES.iter().map(|pass| pass.name).collect::<Vec<_>>().join(", ");
-            function_pass(name).ok_or(Error::UnknownPass { name: name.into(), known })
+        let is_balanced = |open, close| {
+            let step = |depth: usize, next| {
+                if next == close { depth.checked_sub(1) } else { Some(depth + usize::from(next == open)) }
+            };
+            text.chars().try_fold(0, step) == Some(0)
         };
-        let passes = text.split(',').filter(|&name| name != "verify").map(find).collect::<Result<_, _>>()?;
-        Ok(Pipeline { level: OptLevel::O2, steps: vec![Step::Functions(passes)] })
+        if !is_balanced('(', ')') || !is_balanced('<', '>') {
+            return Err(Error::UnbalancedPipeline(text.into()));
+        }
+        let mut pipeline = Pipeline { level: OptLevel::O2, steps: Vec::new() };
+        for word in text.split([',', '(', ')']).map(str::trim).filter(|word| !word.is_empty()) {
+            pipeline.push(word)?;
+        }
+        Ok(pipeline)
+    }
+
+    fn push(&mut self, word: &str) -> Result<(), Error> {
+        let name = word.split('<').next().unwrap_or(word);
+        if let Some(level) = standard_level(word) {
+            self.level = level;
+            self.steps.extend(Pipeline::for_level(level).steps);
+        } else if let Some(pass) = function_pass(name) {
+            match self.steps.last_mut() {
+                Some(Step::Functions(passes)) => passes.push(pass),
+                _ => self.steps.push(Step::Functions(vec![pass])),
+            }
+        } else if let Some(pass) = module_pass(name) {
+            self.steps.push(Step::Module(pass));
+        } else if let Some(&(_, inlining, infers_attributes)) = WALKS.iter().find(|walk| walk.0 == name) {
+            let (passes, brief_passes) = Default::default();
+            self.steps.push(Step::BottomUp(BottomUp { inlining, infers_attributes, passes, brief_passes }));
+        } else if name != "verify" && !ADAPTORS.contains(&name) {
+            let mut known: Vec<&str> = Pipeline::pass_names().collect();
+            known.sort_unstable();
+            return Err(Error::UnknownPass { name: word.into(), known: known.join(", ") });
+        }
+        Ok(())
+    }
+
+    /// The name of every pass.
+    pub fn pass_names() -> impl Iterator<Item = &'static str> {
+        let others = MODULE_PASSES.iter().map(|pass| pass.name).chain(WALKS.iter().map(|walk| walk.0));
+        FUNCTION_PASSES.iter().chain(scalar::PASSES).map(|pass| pass.name).chain(others)
     }
 
     pub(crate) fn level(&self) -> OptLevel {
@@ -46,6 +143,27 @@ impl Pipeline {
     }
 }
 
+/// The level of `default<O2>` and its like.
+fn standard_level(word: &str) -> Option<OptLevel> {
+    use OptLevel::{O0, O1, O2, O3, Og, Os, Oz};
+    [O0, O1, O2, O3, Os, Oz, Og].into_iter().find(|level| word == format!("default<{level:?}>"))
+}
+
 fn function_pass(name: &str) -> Option<&'static FunctionPass> {
-    scalar::PASSES.iter().find(|pass| pass.name == name || pass.aliases.contains(&name))
+    FUNCTION_PASSES
+        .iter()
+        .chain(scalar::PASSES)
+        .find(|pass| pass.name == name || pass.aliases.contains(&name))
+}
+
+fn module_pass(name: &str) -> Option<&'static ModulePass> {
+    MODULE_PASSES.iter().find(|pass| pass.name == name || pass.aliases.contains(&name))
+}
+
+/// Notes where statements start, in every function: one that is not optimised may still be inlined.
+fn mark_statements(runner: &Runner<'_>, module: &mut Module) -> Result<(), Error> {
+    runner.for_each_body(module, |cx, func| {
+        runner.time("mark-statements", || func.mark_statements(cx));
+        Ok(())
+    })
 }

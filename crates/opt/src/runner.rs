@@ -8,12 +8,13 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use smallvec::SmallVec;
-use trueline_ir::{AttrKind, Context, Function, Module, OptLevel};
+use trueline_ir::verify::{verify, verify_function};
+use trueline_ir::{AttrKind, Context, Function, GlobalId, Module, OptLevel};
 
 use crate::audit::Snapshot;
 use crate::pass::{Changed, FunctionPass, PassContext};
-use crate::pipeline::Step;
-use crate::{Error, PassReport, Report, RunOptions};
+use crate::pipeline::{ModuleWork, Step};
+use crate::{Error, PassReport, Report, RunOptions, inline};
 
 pub(crate) struct Runner<'a> {
     options: &'a RunOptions,
@@ -37,7 +38,12 @@ impl<'a> Runner<'a> {
 
     pub fn run_step(&self, module: &mut Module, step: &Step) -> Result<(), Error> {
         match step {
-            Step::Functions(passes) => self.for_each_function(module, |job| job.run_all(passes)),
+            Step::Functions(passes) => self.run_on(module, module.cx.globals(), passes),
+            Step::BottomUp(plan) => inline::run(self, module, plan),
+            Step::Module(pass) => match pass.work {
+                ModuleWork::Bodies(run) => run(self, module),
+                ModuleWork::Globals(run) => self.run_on_globals(module, pass.name, run),
+            },
         }
     }
 
@@ -52,17 +58,41 @@ impl<'a> Runner<'a> {
         self.options.bisect_limit.is_some() || self.options.print_after.is_some()
     }
 
-    /// Works on every function that may be optimised, the largest first so that no core is left waiting.
-    fn for_each_function(
+    /// Takes those of `functions` that may be optimised through some passes.
+    pub fn run_on(
         &self,
         module: &mut Module,
-        work: impl Fn(&mut Job<'_>) -> Result<(), Error> + Sync,
+        mut functions: Vec<GlobalId>,
+        passes: &[&'static FunctionPass],
+    ) -> Result<(), Error> {
+        functions.retain(|&id| may_optimise(&module.cx, id));
+        self.for_each_of(module, functions, |cx, func| {
+            self.start(cx, func).run_all(passes)?;
+            self.compact(cx, func);
+            Ok(())
+        })
+    }
+
+    /// Works on every body.
+    pub fn for_each_body(
+        &self,
+        module: &mut Module,
+        work: impl Fn(&Context, &mut Function) -> Result<(), Error> + Sync,
+    ) -> Result<(), Error> {
+        self.for_each_of(module, module.cx.globals(), work)
+    }
+
+    /// The largest go first, so that no core is left waiting at the end.
+    fn for_each_of(
+        &self,
+        module: &mut Module,
+        functions: Vec<GlobalId>,
+        work: impl Fn(&Context, &mut Function) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
         let Module { cx, bodies } = module;
-        let wanted = cx.globals().into_iter().filter(|&id| may_optimise(cx, id));
-        let mut taken: Vec<_> = wanted.filter_map(|id| bodies.take(id)).collect();
+        let mut taken: Vec<_> = functions.into_iter().filter_map(|id| bodies.take(id)).collect();
         let run = |func: &mut Box<Function>| {
-            let result = work(&mut self.start(cx, func));
+            let result = work(cx, func);
             func.forget_uses();
             result
         };
@@ -76,14 +106,58 @@ impl<'a> Runner<'a> {
         result
     }
 
+    fn run_on_globals(
+        &self,
+        module: &mut Module,
+        name: &'static str,
+        run: fn(&mut Module, OptLevel) -> bool,
+    ) -> Result<(), Error> {
+        if self.level.optimises() && !self.admits(name, || "the module".into()) {
+            return Ok(());
+        }
+        let audited = if self.options.audit { module.functions() } else { Vec::new() };
+        let snapshots: Vec<_> =
+            audited.into_iter().map(|func| (func.global(), Snapshot::take(&module.cx, func))).collect();
+        let start = Instant::now();
+        let changes = run(module, self.level).into();
+        let mut report =
+            PassReport { name, time: start.elapsed(), runs: 1, changes, ..PassReport::default() };
+        for (id, snapshot) in snapshots {
+            module.bodies.get(id).inspect(|func| snapshot.compare(&module.cx, func, &mut report));
+        }
+        if self.is_measuring() {
+            self.record(report);
+        }
+        let verdict = if self.options.verify_each { verify(module) } else { Ok(()) };
+        verdict.map_err(|error| Error::InvalidIr { pass: name, cause: error.to_string() })
+    }
+
+    /// Closes the gaps that passes have left in a body.
+    pub fn compact(&self, cx: &Context, func: &mut Function) {
+        self.time("(compacting)", || func.compact(cx));
+    }
+
+    /// Does work that is no pass, and lists it among them if they are being timed.
+    pub fn time<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> T {
+        let start = self.options.time_passes.then(Instant::now);
+        let result = work();
+        if let Some(start) = start {
+            self.record(PassReport { name, time: start.elapsed(), runs: 1, ..PassReport::default() });
+        }
+        result
+    }
+
     pub fn start<'b>(&'b self, cx: &'b Context, func: &'b mut Function) -> Job<'b> {
-        let mut pass = PassContext::new(cx, func, self.level);
-        pass.remove_unreachable_blocks();
+        let pass = self.time("(use lists)", || {
+            let mut pass = PassContext::new(cx, func, self.level);
+            pass.remove_unreachable_blocks();
+            pass
+        });
         Job { runner: self, pass, settled: SmallVec::new() }
     }
 
     /// Whether the bisecting limit lets an optional pass run.
-    fn admits(&self, pass: &str, subject: impl FnOnce() -> String) -> bool {
+    pub fn admits(&self, pass: &str, subject: impl FnOnce() -> String) -> bool {
         let Some(limit) = self.options.bisect_limit else { return true };
         let number = self.runs.fetch_add(1, Ordering::Relaxed) + 1;
         let verdict = if number <= limit { "running" } else { "NOT running" };
@@ -117,8 +191,12 @@ impl Job<'_> {
         name: &'static str,
         run: impl FnOnce(&mut PassContext<'_>) -> Changed,
     ) -> Result<Changed, Error> {
-        let is_admitted = self.runner.admits(name, || self.function_name());
-        if is_admitted { self.run_required(name, run) } else { Ok(Changed::Nothing) }
+        if self.admits(name) { self.run_required(name, run) } else { Ok(Changed::Nothing) }
+    }
+
+    /// Whether the bisecting limit lets an optional pass run on this function.
+    pub fn admits(&self, pass: &str) -> bool {
+        self.runner.admits(pass, || self.function_name())
     }
 
     pub fn run_required(
@@ -153,6 +231,10 @@ impl Job<'_> {
         if changed.any() {
             self.settled.clear();
             self.print_after(name);
+            if options.verify_each {
+                verify_function(self.pass.cx, self.pass.func)
+                    .map_err(|error| Error::InvalidIr { pass: name, cause: error.to_string() })?;
+            }
         }
         Ok(changed)
     }
@@ -174,7 +256,7 @@ impl Job<'_> {
 }
 
 /// Whether the optional passes may touch a function.
-pub(crate) fn may_optimise(cx: &Context, function: trueline_ir::GlobalId) -> bool {
+pub(crate) fn may_optimise(cx: &Context, function: GlobalId) -> bool {
     let attrs = cx.global_function_attrs(function);
     !attrs.has(AttrKind::OptNone) && !attrs.has(AttrKind::Naked)
 }

@@ -75,6 +75,13 @@ impl Dominators {
         &self.preorder
     }
 
+    /// Where in [`Self::preorder`] the subtree of a reachable block is.
+    #[inline]
+    pub fn span(&self, block: Block) -> std::ops::Range<u32> {
+        let node = self.nodes[block.index()];
+        node.position..node.position + node.size
+    }
+
     /// A reachable block and all that it dominates, in preorder.
     #[inline]
     pub fn subtree(&self, block: Block) -> &[Block] {

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use super::uses::User;
 use super::{Block, BlockData, Function, Inst, InstData, Origin, RecordList, Value};
-use crate::{Context, Flags, Op, Type};
+use crate::{Context, Flags, Op, Str, Type};
 
 /// Where an instruction goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,6 +170,59 @@ impl Function {
         new
     }
 
+    /// Moves all that comes before `inst`, with the records before it, to a new block that takes over the
+    /// old one's edges in and its name. The new block is left without a terminator. Unlike
+    /// [`Self::split_block`] this touches no phi, so its cost is that of the part moved. The block's
+    /// address must not be taken. Needs use lists.
+    pub fn split_block_head(&mut self, inst: Inst) -> Block {
+        let (old, head) = (self.block_of(inst), self.reserve_block());
+        self.place_block(head, self.prev_block(old));
+        if let Some(last) = take(&mut self.insts[inst].prev).expand() {
+            self.insts[last].next = None.into();
+            self.blocks[head].first = std::mem::replace(&mut self.blocks[old].first, inst.into());
+            self.blocks[head].last = last.into();
+            self.claim(self.first(head), head);
+        }
+        self.blocks[head].trailing = take(&mut self.insts[inst].records);
+        self.take_over(old, head);
+        head
+    }
+
+    /// Puts the contents of `block`, which has no terminator, at the start of `into`, which has no phis
+    /// and takes over its edges in, its name and its place. Unlike [`Self::merge_block`] this touches no
+    /// phi. The address of `block` must not be taken. Needs use lists.
+    pub fn prepend_block(&mut self, block: Block, into: Block) {
+        let BlockData { first, last, trailing, .. } = self.blocks[block];
+        let next = self.first(into).expect("a finished block has a terminator");
+        let joined = self.join_records(trailing, self.insts[next].records);
+        self.set_records(next, joined);
+        if let Some(last) = last.expand() {
+            self.claim(first.expand(), into);
+            (self.insts[last].next, self.insts[next].prev) = (next.into(), last.into());
+            self.blocks[into].first = first;
+        }
+        self.take_over(block, into);
+        self.place_block(into, Some(block));
+        self.unplace_block(block);
+        self.blocks[block] = BlockData::default();
+    }
+
+    fn take_over(&mut self, old: Block, new: Block) {
+        debug_assert!(!self.is_address_taken(old));
+        self.replace_real_uses(old, new);
+        self.set_name(new, self.name(old));
+        self.set_name(old, Str::EMPTY);
+    }
+
+    /// Makes `first` and the instructions after it belong to `block`.
+    fn claim(&mut self, first: Option<Inst>, block: Block) {
+        let mut cursor = first;
+        while let Some(inst) = cursor {
+            self.insts[inst].block = block.into();
+            cursor = self.next(inst);
+        }
+    }
+
     /// Appends the contents of `block`, which has no phis, to `into`, which has no terminator. Updates
     /// the phis of the successors and takes `block` out of the layout.
     pub fn merge_block(&mut self, block: Block, into: Block) {
@@ -219,12 +272,9 @@ impl Function {
         self.insts[first].prev = tail;
         let trailing = take(&mut self.blocks[from].trailing);
         let leading = std::mem::replace(&mut self.blocks[to].trailing, trailing);
-        self.insts[first].records = self.join_records(leading, self.insts[first].records);
-        let mut cursor = Some(first);
-        while let Some(inst) = cursor {
-            self.insts[inst].block = to.into();
-            cursor = self.next(inst);
-        }
+        let joined = self.join_records(leading, self.insts[first].records);
+        self.set_records(first, joined);
+        self.claim(Some(first), to);
     }
 
     fn unplace_block(&mut self, block: Block) {
@@ -246,7 +296,8 @@ impl Function {
         let records =
             if follows_records { take(self.records_before(block, next)) } else { RecordList::default() };
         let data = &mut self.insts[inst];
-        (data.block, data.prev, data.next, data.records) = (block.into(), prev.into(), next.into(), records);
+        (data.block, data.prev, data.next) = (block.into(), prev.into(), next.into());
+        self.set_records(inst, records);
         *self.link_after(block, prev) = inst.into();
         *self.link_before(block, next) = inst.into();
     }
@@ -257,7 +308,11 @@ impl Function {
         *self.link_before(block, next) = prev.into();
         self.insts[inst].block = None.into();
         let (left, following) = (take(&mut self.insts[inst].records), *self.records_before(block, next));
-        *self.records_before(block, next) = self.join_records(left, following);
+        let joined = self.join_records(left, following);
+        match next {
+            Some(next) => self.set_records(next, joined),
+            None => self.blocks[block].trailing = joined,
+        }
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A function body: blocks of instructions in linked lists over arenas, and the means to read them.
 
 mod attachments;
+mod compact;
 mod edit;
 mod location;
 mod operands;
@@ -15,6 +16,7 @@ use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 
 use self::attachments::{Attachment, AttachmentId};
+pub use self::compact::LocationMap;
 pub use self::edit::Position;
 pub use self::location::*;
 use self::operands::OperandRange;

@@ -57,6 +57,8 @@ pub(super) struct RecordEntry {
     data: RecordData,
     pub operands: OperandRange,
     next: Record,
+    /// The instruction that it stood before when it last ended a list.
+    owner: PackedOption<Inst>,
     erased: bool,
 }
 
@@ -92,6 +94,15 @@ impl Function {
         let first = last.map(|last| self.records[last].next);
         std::iter::successors(first, move |&record| (Some(record) != last).then(|| self.records[record].next))
             .filter(|&record| !self.records[record].erased)
+    }
+
+    /// The instruction that a record stands before, in time linear in the records there. `None` at the
+    /// end of an unfinished block.
+    pub fn record_position(&self, record: Record) -> Option<Inst> {
+        let onwards = |&other: &Record| Some(self.records[other].next).filter(|&next| next != record);
+        std::iter::successors(Some(record), onwards).find_map(|other| {
+            self.records[other].owner.expand().filter(|&inst| self.insts[inst].records.0 == other.into())
+        })
     }
 
     /// All of a record's operands, the address of an `Assign` included.
@@ -131,14 +142,16 @@ impl Function {
     /// Adds a record just before `inst`, after those already there. `inst` is no phi or landing pad.
     pub fn add_record_before(&mut self, inst: Inst, data: RecordData, operands: &[Value]) -> Record {
         let (record, list) = self.create_record(data, operands);
-        self.insts[inst].records = self.join_records(self.insts[inst].records, list);
+        let joined = self.join_records(self.insts[inst].records, list);
+        self.set_records(inst, joined);
         record
     }
 
     /// Adds a record before `inst` and before the records already there.
     pub fn add_record_first(&mut self, inst: Inst, data: RecordData, operands: &[Value]) -> Record {
         let (record, list) = self.create_record(data, operands);
-        self.insts[inst].records = self.join_records(list, self.insts[inst].records);
+        let joined = self.join_records(list, self.insts[inst].records);
+        self.set_records(inst, joined);
         record
     }
 
@@ -165,20 +178,30 @@ impl Function {
     /// Moves the records before `from` to stand before `to`, after those already there.
     pub fn move_records(&mut self, from: Inst, to: Inst) {
         let moved = std::mem::take(&mut self.insts[from].records);
-        self.insts[to].records = self.join_records(self.insts[to].records, moved);
+        let joined = self.join_records(self.insts[to].records, moved);
+        self.set_records(to, joined);
     }
 
     /// Moves the records before `from` to stand before `to`, ahead of those already there.
     pub fn move_records_first(&mut self, from: Inst, to: Inst) {
         let moved = std::mem::take(&mut self.insts[from].records);
-        self.insts[to].records = self.join_records(moved, self.insts[to].records);
+        let joined = self.join_records(moved, self.insts[to].records);
+        self.set_records(to, joined);
     }
 
     fn create_record(&mut self, data: RecordData, operands: &[Value]) -> (Record, RecordList) {
         let (record, operands) = (self.records.next_key(), self.allocate_range(operands));
-        self.records.push(RecordEntry { data, operands, next: record, erased: false });
+        self.records.push(RecordEntry { data, operands, next: record, owner: None.into(), erased: false });
         self.link_range(operands, User::record(record));
         (record, RecordList(record.into()))
+    }
+
+    #[inline]
+    pub(super) fn set_records(&mut self, inst: Inst, list: RecordList) {
+        self.insts[inst].records = list;
+        if let Some(last) = list.0.expand() {
+            self.records[last].owner = inst.into();
+        }
     }
 
     #[inline]

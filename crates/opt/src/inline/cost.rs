@@ -1,0 +1,277 @@
+//! Whether inlining a call pays. Sizes are in rough machine instructions.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use trueline_ir::{
+    AttrKind, Block, CastOp, ConstId, Context, EntityRef, Function, Inst, Intrinsic, Op, OptLevel, Value,
+};
+
+use super::body::known_successor;
+use super::{Finished, legal};
+use crate::scalar::fold::fold;
+
+/// How much a caller may grow by one call: outside loops, in a loop, and more with `inline` in the source.
+const ORDINARY: i64 = 20;
+const IN_LOOP: i64 = 70;
+const HINT: i64 = 30;
+/// The same where size matters more: at `-O1` and `-Os`, and at `-Oz` or for a call that seldom runs.
+const MODEST: i64 = 5;
+const NO_GROWTH: i64 = 0;
+/// The largest function whose body is simulated with a call's arguments.
+const MAX_SIMULATED: u32 = 300;
+/// The largest function that moves into its only caller, and how many levels may have moved into it.
+const MAX_MOVED: u32 = 1500;
+const MAX_MOVED_DEPTH: u32 = 10;
+/// A caller of this size takes in only what does not make it larger.
+const MAX_CALLER: u32 = 30_000;
+/// The most bytes that inlining adds to a frame, and to that of a recursive function.
+const MAX_FRAME_GROWTH: u64 = 16 << 10;
+const MAX_RECURSIVE_FRAME_GROWTH: u64 = 512;
+
+/// A call that may be inlined.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub call: Inst,
+    pub heat: Heat,
+    /// How many inlined bodies it was copied with here.
+    pub nesting: u32,
+}
+
+/// How often a call is likely to run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Heat {
+    Cold,
+    Ordinary,
+    InLoop,
+}
+
+/// What callers need to know of a finished function.
+pub(super) struct Summary {
+    pub size: u32,
+    pub frame_bytes: u64,
+    /// How many levels of functions have been inlined into it.
+    pub depth: u32,
+    pub obstacle: legal::Obstacle,
+    pub has_dynamic_alloca: bool,
+    pub unwinds_to_pad: bool,
+    /// Whether it makes a call that takes or gives a vector, which depends on the target's features.
+    pub passes_vectors: bool,
+}
+
+impl Summary {
+    pub fn of(cx: &Context, func: &Function, depth: u32) -> Summary {
+        let obstacle = legal::Obstacle::of_function(cx, func);
+        let mut summary = Summary {
+            size: 0,
+            frame_bytes: 0,
+            depth,
+            obstacle,
+            has_dynamic_alloca: false,
+            unwinds_to_pad: false,
+            passes_vectors: false,
+        };
+        for inst in func.all_insts() {
+            summary.size += inst_size(cx, func, inst);
+            summary.obstacle = summary.obstacle.max(legal::Obstacle::of_inst(cx, func, inst));
+            match func.op(inst) {
+                Op::Alloca(_) => match func.static_alloca_size(cx, inst) {
+                    Some(bytes) => summary.frame_bytes = summary.frame_bytes.saturating_add(bytes),
+                    None => summary.has_dynamic_alloca = true,
+                },
+                Op::Call(call) | Op::Invoke(call) if func.intrinsic(cx, inst).is_none() => {
+                    let signature = cx.signature(call.function_type);
+                    summary.passes_vectors |= signature
+                        .params
+                        .iter()
+                        .chain([&signature.result])
+                        .any(|&ty| cx.as_vector(ty).is_some());
+                }
+                op => summary.unwinds_to_pad |= op.is_exception_pad() || *op == Op::Resume,
+            }
+        }
+        summary
+    }
+}
+
+/// How much a caller has taken in.
+pub(super) struct Growth {
+    size: u32,
+    frame_room: u64,
+}
+
+impl Growth {
+    pub fn new(cx: &Context, func: &Function, is_recursive: bool) -> Growth {
+        let frame_room = if is_recursive { MAX_RECURSIVE_FRAME_GROWTH } else { MAX_FRAME_GROWTH };
+        Growth { size: size(cx, func), frame_room }
+    }
+
+    pub fn add(&mut self, callee: &Summary) {
+        self.size = self.size.saturating_add(callee.size);
+        self.frame_room = self.frame_room.saturating_sub(callee.frame_bytes);
+    }
+
+    /// Whether to inline a call to a function that has `calls` calls in all, if that is known.
+    pub fn admits(
+        &self,
+        cx: &Context,
+        func: &Function,
+        level: OptLevel,
+        site: &Site,
+        callee: &Finished,
+        calls: Option<u32>,
+    ) -> bool {
+        let summary = &callee.summary;
+        if summary.frame_bytes > self.frame_room || summary.has_dynamic_alloca {
+            return false;
+        }
+        let calls = calls.filter(|_| site.nesting == 0 && self.size < MAX_CALLER);
+        if calls == Some(1) && fits_only_caller(summary.size, summary.depth) {
+            return true;
+        }
+        let hint = if func.call_has_attr(cx, site.call, AttrKind::InlineHint) { HINT } else { 0 };
+        let allowance = match (level, site.heat) {
+            (OptLevel::Oz, _) | (_, Heat::Cold) => NO_GROWTH,
+            _ if self.size >= MAX_CALLER => NO_GROWTH,
+            (OptLevel::Os, _) => MODEST,
+            (OptLevel::O1, _) => MODEST + hint,
+            (_, Heat::Ordinary) => ORDINARY + hint,
+            (_, Heat::InLoop) => IN_LOOP + hint,
+        };
+        let allowance = if level == OptLevel::O3 { allowance * 3 / 2 } else { allowance };
+        // If the other calls are inlined too, the function itself goes.
+        let share =
+            calls.filter(|&calls| calls > 1).map_or(0, |calls| summary.size.min(MAX_SIMULATED / 4) / calls);
+        let limit = allowance + i64::from(share + inst_size(cx, func, site.call));
+        i64::from(summary.size) <= limit
+            || summary.size <= MAX_SIMULATED
+                && Simulation::new(cx, func, site.call, &callee.body).is_some_and(|run| run.fits(limit))
+    }
+}
+
+/// Whether a function is moved into its only caller. Each move optimises the same code once more.
+pub(super) fn fits_only_caller(size: u32, depth: u32) -> bool {
+    size <= MAX_MOVED && depth < MAX_MOVED_DEPTH
+}
+
+/// Whether a function that is not yet optimised has a chance of being inlined for its size.
+pub(super) fn may_be_small_enough(cx: &Context, func: &Function) -> bool {
+    let mut sizes = func.all_insts().map(|inst| inst_size(cx, func, inst));
+    !cx.global_function_attrs(func.global()).has(AttrKind::NoInline)
+        && sizes
+            .try_fold(0, |total, size| Some(total + size).filter(|&total| total <= MAX_SIMULATED / 2))
+            .is_some()
+}
+
+/// Whether a call is marked as rare, or is on the way to the program's end.
+pub(super) fn is_cold(cx: &Context, func: &Function, call: Inst) -> bool {
+    let block = func.block_of(call);
+    let is_unlikely =
+        func.sole_user(block).filter(|&branch| *func.op(branch) == Op::CondBr).is_some_and(|branch| {
+            let own = usize::from(func.block_operand(branch, 1) != block);
+            crate::expect::branch_weights(cx, func, branch)
+                .is_some_and(|weights| weights[own].saturating_mul(50) <= weights[1 - own])
+        });
+    is_unlikely
+        || func.call_has_attr(cx, call, AttrKind::Cold)
+        || matches!(func.op(func.terminator(block)), Op::Unreachable | Op::Resume)
+}
+
+pub(super) fn size(cx: &Context, func: &Function) -> u32 {
+    func.all_insts().map(|inst| inst_size(cx, func, inst)).sum()
+}
+
+fn inst_size(cx: &Context, func: &Function, inst: Inst) -> u32 {
+    use Intrinsic::{
+        Assume, Expect, FakeUse, IsConstant, LifetimeEnd, LifetimeStart, NoAliasScopeDecl, ObjectSize,
+    };
+    let operands = func.operands(inst);
+    match *func.op(inst) {
+        Op::Phi | Op::Br | Op::Ret | Op::Unreachable | Op::Alloca(_) | Op::Freeze => 0,
+        Op::ExtractValue | Op::InsertValue => 0,
+        Op::Cast(CastOp::Trunc | CastOp::BitCast | CastOp::PtrToInt | CastOp::IntToPtr) => 0,
+        Op::Gep { .. } => operands[1..].iter().filter(|index| !index.is_const()).count() as u32,
+        Op::Switch => (operands.len() as u32 - 2).min(4 + operands.len() as u32 / 4),
+        Op::Call(_) | Op::Invoke(_) | Op::CallBr(_) => match func.intrinsic(cx, inst) {
+            Some(
+                Assume | Expect | FakeUse | IsConstant | LifetimeEnd | LifetimeStart | NoAliasScopeDecl
+                | ObjectSize,
+            ) => 0,
+            Some(Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset) => 4,
+            Some(_) => 1,
+            None => 2 + operands.len() as u32,
+        },
+        _ => 1,
+    }
+}
+
+/// Sizes a callee as it would be with one call's arguments: what folds, what is cut off and what touches
+/// the caller's stack slots, which SROA will promote, all cost nothing.
+struct Simulation<'a> {
+    cx: &'a Context,
+    callee: &'a Function,
+    constants: FxHashMap<Value, ConstId>,
+    slots: FxHashSet<Value>,
+}
+
+impl<'a> Simulation<'a> {
+    /// `None` if the arguments offer nothing.
+    fn new(cx: &'a Context, func: &Function, call: Inst, callee: &'a Function) -> Option<Self> {
+        let mut run = Simulation { cx, callee, constants: FxHashMap::default(), slots: FxHashSet::default() };
+        for (index, &arg) in func.call_args(cx, call).iter().enumerate() {
+            run.constants.extend(arg.as_const().map(|constant| (Value::arg(index), constant)));
+            if arg.as_inst().is_some_and(|inst| matches!(func.op(inst), Op::Alloca(_))) {
+                run.slots.insert(Value::arg(index));
+            }
+        }
+        (!run.constants.is_empty() || !run.slots.is_empty()).then_some(run)
+    }
+
+    fn fits(mut self, mut room: i64) -> bool {
+        let callee = self.callee;
+        let mut is_reached = vec![false; callee.block_count()];
+        let mut work = SmallVec::<[Block; 16]>::from_slice(&[callee.entry()]);
+        while let Some(block) = work.pop().filter(|_| room >= 0) {
+            let terminator = callee.terminator(block);
+            for inst in callee.insts(block).filter(|&inst| inst != terminator) {
+                room -= self.cost(inst);
+            }
+            let selector = callee.operands(terminator).first().and_then(|&selector| self.constant(selector));
+            let only = selector.and_then(|selector| known_successor(self.cx, callee, terminator, selector));
+            room -= if only.is_some() { 0 } else { inst_size(self.cx, callee, terminator).into() };
+            let taken = callee.successors(block).filter(|&next| only.is_none_or(|only| only == next));
+            work.extend(taken.filter(|next| !std::mem::replace(&mut is_reached[next.index()], true)));
+        }
+        room >= 0
+    }
+
+    fn cost(&mut self, inst: Inst) -> i64 {
+        /// Turning a call through a pointer into a direct one often lets that be inlined too.
+        const DEVIRTUALISED: i64 = -15;
+        let (cx, callee) = (self.cx, self.callee);
+        let (op, operands) = (callee.op(inst), callee.operands(inst));
+        let constants: Option<SmallVec<[ConstId; 4]>> =
+            operands.iter().map(|&operand| self.constant(operand)).collect();
+        if let Some(result) =
+            constants.and_then(|constants| fold(cx, op, callee.result_type(inst), &constants))
+        {
+            self.constants.insert(inst.into(), result);
+            return 0;
+        }
+        match op {
+            Op::Load(_) | Op::Store(_) if self.slots.contains(&operands[0]) => return 0,
+            Op::Gep { .. }
+                if self.slots.contains(&operands[0])
+                    && operands[1..].iter().all(|index| index.is_const()) =>
+            {
+                self.slots.insert(inst.into());
+            }
+            Op::Call(_) if self.constants.contains_key(&operands[0]) => return DEVIRTUALISED,
+            _ => {}
+        }
+        inst_size(cx, callee, inst).into()
+    }
+
+    fn constant(&self, value: Value) -> Option<ConstId> {
+        value.as_const().or_else(|| self.constants.get(&value).copied())
+    }
+}

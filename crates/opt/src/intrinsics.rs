@@ -1,0 +1,86 @@
+//! Calls to the intrinsics that passes introduce, with the attributes that LLVM gives them.
+
+use trueline_ir::{Align, AttrKind, AttrList, AttrSets, Attribute, Builder, Call, Context, MemoryEffects};
+use trueline_ir::{MemoryLocation, Type, Value};
+
+/// `llvm.lifetime.start` of a stack slot, or else `llvm.lifetime.end`.
+pub(crate) fn lifetime(builder: &mut Builder<'_>, slot: Value, is_start: bool) {
+    let (cx, ty) = (builder.cx, builder.type_of(slot));
+    let which = if is_start { "start" } else { "end" };
+    let name = format!("llvm.lifetime.{which}.p{}", ty.address_space().unwrap_or(0));
+    let attrs = attributes(cx, MemoryLocation::Argument, &[&[UNCAPTURED]]);
+    builder.call(cx.declare_function(&name, cx.function_type(Type::VOID, &[ty], false), attrs), &[slot]);
+}
+
+/// `llvm.memcpy` of `size` bytes to a destination with a known alignment.
+pub(crate) fn memcpy(builder: &mut Builder<'_>, [to, from]: [Value; 2], size: u64, align: Align) {
+    let cx = builder.cx;
+    let types = [builder.type_of(to), builder.type_of(from), Type::I64, Type::I1];
+    let [to_space, from_space] = [0, 1].map(|index| types[index].address_space().unwrap_or(0));
+    let name = format!("llvm.memcpy.p{to_space}.p{from_space}.i64");
+    let pointer = |access| [Attribute::Flag(AttrKind::NoAlias), Attribute::Flag(access), UNCAPTURED];
+    let immediate = [Attribute::Flag(AttrKind::ImmArg)];
+    let params = [&pointer(AttrKind::WriteOnly)[..], &pointer(AttrKind::ReadOnly), &[], &immediate];
+    let function_type = cx.function_type(Type::VOID, &types, false);
+    let callee = cx.declare_function(&name, function_type, attributes(cx, MemoryLocation::Argument, &params));
+    let call = Call {
+        attrs: first_param(cx, Attribute::Int(AttrKind::Align, align.bytes())),
+        ..Call::new(function_type)
+    };
+    builder.call_value(call, callee.into(), &[to, from, builder.int(Type::I64, size as i64), Value::FALSE]);
+}
+
+/// `llvm.fake.use`, which makes a value last until here.
+pub(crate) fn keep_alive(builder: &mut Builder<'_>, value: Value) {
+    let cx = builder.cx;
+    let function_type = cx.function_type(Type::VOID, &[], true);
+    let attrs = attributes(cx, MemoryLocation::Inaccessible, &[]);
+    let callee = cx.declare_function("llvm.fake.use", function_type, attrs);
+    let attrs = if builder.type_of(value).is_ptr() { first_param(cx, UNCAPTURED) } else { AttrList::EMPTY };
+    let origin = builder.origin;
+    builder.origin = origin.displaced();
+    builder.call_value(Call { attrs, ..Call::new(function_type) }, callee.into(), &[value]);
+    builder.origin = origin;
+}
+
+/// `llvm.stacksave`
+pub(crate) fn save_stack(builder: &mut Builder<'_>) -> Value {
+    let cx = builder.cx;
+    let space = cx.data_layout().alloca_address_space;
+    let function_type = cx.function_type(Type::ptr(space), &[], false);
+    builder
+        .call(cx.declare_function(&format!("llvm.stacksave.p{space}"), function_type, returning(cx)), &[])
+        .into()
+}
+
+/// `llvm.stackrestore`
+pub(crate) fn restore_stack(builder: &mut Builder<'_>, saved: Value) {
+    let cx = builder.cx;
+    let space = cx.data_layout().alloca_address_space;
+    let function_type = cx.function_type(Type::VOID, &[Type::ptr(space)], false);
+    builder.call(
+        cx.declare_function(&format!("llvm.stackrestore.p{space}"), function_type, returning(cx)),
+        &[saved],
+    );
+}
+
+/// `captures(none)`
+pub(crate) const UNCAPTURED: Attribute = Attribute::Int(AttrKind::Captures, 0);
+
+const RETURNING: [AttrKind; 4] =
+    [AttrKind::NoCallback, AttrKind::NoFree, AttrKind::NoUnwind, AttrKind::WillReturn];
+
+fn returning(cx: &Context) -> AttrList {
+    cx.attr_list(AttrSets { function: cx.attr_set(RETURNING.map(Attribute::Flag)), ..AttrSets::default() })
+}
+
+fn attributes(cx: &Context, touched: MemoryLocation, params: &[&[Attribute]]) -> AttrList {
+    let memory = Attribute::Int(AttrKind::Memory, MemoryEffects::ANY.only(touched).0);
+    let function = cx.attr_set(RETURNING.map(Attribute::Flag).into_iter().chain([memory]));
+    let params = params.iter().map(|param| cx.attr_set(param.iter().cloned())).collect();
+    cx.attr_list(AttrSets { function, params, ..AttrSets::default() })
+}
+
+fn first_param(cx: &Context, attribute: Attribute) -> AttrList {
+    cx.attr_list(AttrSets { params: vec![cx.attr_set([attribute])], ..AttrSets::default() })
+}

@@ -1,0 +1,99 @@
+//! Drops the functions and variables that nothing outside the module can come to.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use trueline_ir::metadata::NodeKind;
+use trueline_ir::{AttrKind, ConstId, Context, EntityRef, Function, Global, GlobalId, Md, Module, OptLevel};
+
+use super::references::{References, visit_globals};
+
+/// Says whether anything was dropped.
+pub(crate) fn remove(module: &mut Module, level: OptLevel) -> bool {
+    // A debugger can still show a variable that the program never reads.
+    let is_wanted = |global: &Global| {
+        level == OptLevel::Og && global.as_variable().is_some() && !global.attachments.is_empty()
+    };
+    remove_unless(module, |_, _, global| is_wanted(global))
+}
+
+/// Drops only the `alwaysinline` functions that are no longer needed, as is right without optimisation.
+pub(crate) fn remove_inlined(module: &mut Module, _: OptLevel) -> bool {
+    let is_forced = |cx: &Context, id| cx.global_function_attrs(id).has(AttrKind::AlwaysInline);
+    module.cx.globals().into_iter().any(|id| is_forced(&module.cx, id))
+        && remove_unless(module, |cx, id, _| !is_forced(cx, id))
+}
+
+fn remove_unless(module: &mut Module, is_wanted: impl Fn(&Context, GlobalId, &Global) -> bool) -> bool {
+    let (cx, references) = (&module.cx, References::of(module));
+    let mut members = vec![Vec::new(); cx.comdats.len()];
+    let mut work = Vec::new();
+    for &id in &references.globals {
+        let global = cx.global(id);
+        if let Some(comdat) = global.comdat {
+            members[comdat.index()].push(id);
+        }
+        if !global.is_declaration() && !global.linkage.is_discardable() || is_wanted(cx, id, global) {
+            work.push(id);
+        }
+    }
+    let mut is_live = vec![false; cx.global_count()];
+    while let Some(id) = work.pop() {
+        if !std::mem::replace(&mut is_live[id.index()], true) {
+            work.extend(
+                references
+                    .made_by(id)
+                    .iter()
+                    .map(|&(global, _)| global)
+                    .filter(|global| !is_live[global.index()]),
+            );
+            // The linker may pick this module's copy of a group for all the others.
+            work.extend(
+                cx.global(id)
+                    .comdat
+                    .into_iter()
+                    .flat_map(|comdat| std::mem::take(&mut members[comdat.index()])),
+            );
+        }
+    }
+    if references.globals.iter().all(|id| is_live[id.index()]) {
+        return false;
+    }
+
+    module.retain_globals(|id, _| is_live[id.index()]);
+    let Module { cx, bodies } = module;
+    bodies.all_mut().into_par_iter().for_each(|func| forget_in_records(cx, func, &is_live));
+    forget_in_metadata(cx, &is_live);
+    true
+}
+
+fn mentions_dead(cx: &Context, constant: ConstId, is_live: &[bool]) -> bool {
+    let mut found = false;
+    if constant.as_global().is_some() || constant.table_index().is_some() {
+        visit_globals(cx, constant, &mut FxHashSet::default(), |global| found |= !is_live[global.index()]);
+    }
+    found
+}
+
+fn forget_in_records(cx: &Context, func: &mut Function, is_live: &[bool]) {
+    for record in (0..func.record_count()).map(trueline_ir::Record::new) {
+        let mut constants = func.record_values(record).iter().filter_map(|value| value.as_const());
+        if constants.any(|constant| mentions_dead(cx, constant, is_live)) {
+            func.kill_record(cx, record);
+        }
+    }
+}
+
+fn forget_in_metadata(cx: &mut Context, is_live: &[bool]) {
+    let is_dead = |md: Md| md.as_constant().is_some_and(|constant| mentions_dead(cx, constant, is_live));
+    let mend = |md| {
+        let node = cx.node(md).filter(|node| {
+            matches!(node.kind, NodeKind::Tuple | NodeKind::TemplateValueParameter | NodeKind::DerivedType)
+                && node.references().any(is_dead)
+        })?;
+        Some((md, node.map_references(|md| if is_dead(md) { Md::NULL } else { md })))
+    };
+    let nodes = (1..cx.node_count()).into_par_iter().with_min_len(4096).map(Md::from_node_index);
+    for (md, mended) in nodes.filter_map(mend).collect::<Vec<_>>() {
+        *cx.node_mut(md).expect("the node was just read") = mended;
+    }
+}

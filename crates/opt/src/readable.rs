@@ -1,0 +1,176 @@
+//! `-Og`: keeps every variable readable for as long as it is in scope.
+//!
+//! This runs before promotion. It follows each variable from its declaration through the code of its
+//! scope, and puts an `llvm.fake.use` of its stack slot wherever control leaves that code. SROA turns
+//! those into uses of the slot's contents, and adds one before each assignment. It is the only pass that
+//! lets debug info decide anything.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use trueline_ir::analysis::Dominators;
+use trueline_ir::metadata::LocalVariable;
+use trueline_ir::{
+    Block, Builder, Context, EntityRef, Function, Inst, Md, Op, OptLevel, Position, RecordKind,
+};
+
+use crate::intrinsics::keep_alive;
+use crate::pass::{Changed, PassContext};
+
+/// Blocks visited and uses added, for each instruction. Past this, the remaining variables go unprotected,
+/// which only generated code with thousands of variables and branches in one scope comes to.
+const WORK_PER_INSTRUCTION: usize = 100;
+
+pub(crate) fn keep_variables(pass: &mut PassContext<'_>) -> Changed {
+    if pass.level != OptLevel::Og {
+        return Changed::Nothing;
+    }
+    let variables = variables(pass.cx, pass.func);
+    if variables.is_empty() {
+        return Changed::Nothing;
+    }
+    let dominators = pass.dominators();
+    let (cx, func) = (pass.cx, &mut *pass.func);
+    let mut search = Search::new(cx, func, &dominators);
+    let mut uses = Vec::new();
+    for variable in &variables {
+        search.exits(variable, |last| uses.push((last, variable.slot)));
+    }
+    for &(last, slot) in &uses {
+        let at = if func.op(last).is_terminator() { Position::Before(last) } else { Position::After(last) };
+        let origin = func.origin(last);
+        keep_alive(&mut Builder::new(cx, func, at, origin), slot.into());
+    }
+    Changed::Instructions.when(!uses.is_empty())
+}
+
+struct Variable {
+    slot: Inst,
+    scope: Md,
+    /// Where it is declared.
+    block: Block,
+}
+
+fn variables(cx: &Context, func: &Function) -> Vec<Variable> {
+    let declared = |inst: Inst, record| {
+        let data = func.record(record);
+        let slot =
+            func.record_operands(record).first().filter(|_| data.kind == RecordKind::Declare)?.as_inst()?;
+        let scope = cx.node_as::<LocalVariable>(data.variable)?.scope;
+        func.static_alloca_size(cx, slot).map(|_| Variable { slot, scope, block: func.block_of(inst) })
+    };
+    func.all_insts()
+        .flat_map(|inst| func.records(inst).filter_map(move |record| declared(inst, record)))
+        .collect()
+}
+
+/// Finds where control leaves the scopes of variables.
+struct Search<'a> {
+    func: &'a Function,
+    dominators: &'a Dominators,
+    /// For each scope, its own number and those of the scopes within it.
+    scopes: FxHashMap<Md, Range<u32>>,
+    /// For each block, the runs of instructions in one scope: its number and the last instruction.
+    runs: Vec<SmallVec<[(u32, Inst); 2]>>,
+    /// For each block, the search that last came to it, and whether it was in scope.
+    visits: Vec<(u32, bool)>,
+    search: u32,
+    budget: usize,
+}
+
+impl<'a> Search<'a> {
+    fn new(cx: &Context, func: &'a Function, dominators: &'a Dominators) -> Self {
+        // Jumps are left out, as front ends often give them the position of the enclosing statement.
+        let scope_of = |inst| {
+            let loc = func.origin(inst).loc().filter(|_| !matches!(func.op(inst), Op::Br | Op::Phi))?;
+            Some(func.location(loc).scope)
+        };
+        let scopes = number_scopes(cx, func.all_insts().filter_map(scope_of));
+        let mut runs = vec![SmallVec::<[(u32, Inst); 2]>::new(); func.block_count()];
+        for inst in func.all_insts() {
+            let Some(number) = scope_of(inst).map(|scope| scopes[&scope].start) else { continue };
+            let runs = &mut runs[func.block_of(inst).index()];
+            match runs.last_mut() {
+                Some((scope, last)) if *scope == number => *last = inst,
+                _ => runs.push((number, inst)),
+            }
+        }
+        let (visits, budget) =
+            (vec![(0, false); func.block_count()], WORK_PER_INSTRUCTION * func.inst_count());
+        Self { func, dominators, scopes, runs, visits, search: 0, budget }
+    }
+
+    /// Reports the last instruction in scope of each block from which control can leave the scope.
+    fn exits(&mut self, variable: &Variable, mut report: impl FnMut(Inst)) {
+        let Some(scope) = self.scopes.get(&variable.scope).cloned() else { return };
+        self.search += 1;
+        let (mut work, mut latches, mut has_exit) = (vec![variable.block], Vec::new(), false);
+        while let Some(block) = work.pop().filter(|_| self.budget > 0) {
+            let mut leaves = self.func.successors(block).next().is_none();
+            for next in self.func.successors(block) {
+                self.budget = self.budget.saturating_sub(1);
+                if self.visits[next.index()].0 != self.search {
+                    let is_inside = next != variable.block
+                        && self.dominators.dominates(variable.block, next)
+                        && (self.runs[next.index()].is_empty() || self.last_in(next, &scope).is_some());
+                    self.visits[next.index()] = (self.search, is_inside);
+                    work.extend(is_inside.then_some(next));
+                }
+                leaves |= !self.visits[next.index()].1;
+                latches.extend(self.dominators.dominates(next, block).then_some(block));
+            }
+            if let Some(last) = leaves.then(|| self.exit_point(block, &scope)).flatten() {
+                self.budget = self.budget.saturating_sub(WORK_PER_INSTRUCTION / 4);
+                has_exit = true;
+                report(last);
+            }
+        }
+        // A scope that never ends is a loop.
+        if !has_exit {
+            latches.into_iter().filter_map(|latch| self.exit_point(latch, &scope)).for_each(report);
+        }
+    }
+
+    fn last_in(&self, block: Block, scope: &Range<u32>) -> Option<Inst> {
+        self.runs[block.index()]
+            .iter()
+            .rev()
+            .find(|(number, _)| scope.contains(number))
+            .map(|&(_, last)| last)
+    }
+
+    /// `None` where nothing may be inserted: after a `musttail` call, or in a block that is only a pad.
+    fn exit_point(&self, block: Block, scope: &Range<u32>) -> Option<Inst> {
+        let func = self.func;
+        let terminator = func.terminator(block);
+        let call = func.prev(terminator).and_then(|inst| func.op(inst).as_call());
+        let is_sealed = call.is_some_and(|call| call.tail == trueline_ir::TailKind::MustTail)
+            || func.op(terminator).is_exception_pad();
+        (!is_sealed).then(|| self.last_in(block, scope).unwrap_or(terminator))
+    }
+}
+
+/// Numbers the given scopes and those around them in preorder.
+fn number_scopes(cx: &Context, used: impl Iterator<Item = Md>) -> FxHashMap<Md, Range<u32>> {
+    let mut children = FxHashMap::<Md, Vec<Md>>::default();
+    let mut numbers = FxHashMap::default();
+    for mut scope in used {
+        while !scope.is_null() && numbers.insert(scope, 0..0).is_none() {
+            let outer = cx.enclosing_local_scope(scope).unwrap_or_default();
+            children.entry(outer).or_default().push(scope);
+            scope = outer;
+        }
+    }
+    let (mut work, mut next) = (vec![(Md::NULL, None)], 0);
+    while let Some((scope, start)) = work.pop() {
+        if let Some(start) = start {
+            numbers.insert(scope, start..next);
+        } else {
+            work.push((scope, Some(next)));
+            work.extend(children.remove(&scope).into_iter().flatten().map(|inner| (inner, None)));
+            next += 1;
+        }
+    }
+    numbers
+}
