@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::process::CommandRun;
-use crate::{Trueline, Verdict, cached, clang_front_end};
+use crate::{Trueline, Verdict, cached, clang_front_end, consistency};
 
 const HEADERS: &str = "-I/usr/include/csmith";
 
@@ -18,8 +18,15 @@ const HEADERS: &str = "-I/usr/include/csmith";
 const REFERENCE_SECONDS: u64 = 1;
 const OUR_SECONDS: u64 = 10;
 
-/// Compiles the program of `seed` at each of `levels`, such as `-O2`, and compares it with gcc's.
-pub fn check(trueline: &Trueline, cache: &Path, seed: u64, levels: &[&str]) -> Result<Verdict> {
+/// Compiles the program of `seed` at each of `levels`, such as `-O2`, and compares it with gcc's. A thorough check
+/// adds [`consistency::check_object`].
+pub fn check(
+    trueline: &Trueline,
+    cache: &Path,
+    seed: u64,
+    levels: &[&str],
+    is_thorough: bool,
+) -> Result<Verdict> {
     let folder = cached(std::path::absolute(cache)?.join(seed.to_string()), |folder| generate(seed, folder))?;
     let Ok(expected) = fs::read_to_string(folder.join("expected.txt")) else {
         return Ok(Verdict::Skipped("runs too long under gcc"));
@@ -41,6 +48,10 @@ pub fn check(trueline: &Trueline, cache: &Path, seed: u64, levels: &[&str]) -> R
                 return Ok(Verdict::Skipped("clang and gcc disagree"));
             }
             return Err(error).with_context(|| format!("{level} {}", bitcode.display()));
+        }
+        if is_thorough {
+            consistency::check_object(trueline, &bitcode, level)
+                .with_context(|| format!("{level} {}", bitcode.display()))?;
         }
     }
     Ok(Verdict::Agrees)

@@ -5,6 +5,7 @@
 
 pub mod abi;
 pub mod bench;
+pub mod consistency;
 pub mod corpus;
 pub mod csmith;
 pub mod operations;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt::Debug;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -12,7 +13,7 @@ use trueline_devtools::bench::{Benchmark, Part};
 use trueline_devtools::corpus::{Corpus, Form, PROGRAMS, Program};
 use trueline_devtools::scale::{SHAPES, Shape};
 use trueline_devtools::steps::Session;
-use trueline_devtools::{Trueline, Verdict, abi, csmith, operations, repository};
+use trueline_devtools::{Trueline, Verdict, abi, consistency, csmith, operations, repository};
 
 /// Trueline's benchmark and long-running checks.
 #[derive(Parser)]
@@ -45,8 +46,23 @@ enum Task {
         #[arg(long)]
         build_only: bool,
     },
+    /// Check that threads and debug info do not change the corpus's code, and verify its IR and DWARF
+    Consistency {
+        #[command(flatten)]
+        programs: Programs,
+        #[command(flatten)]
+        levels: Levels,
+    },
+    /// Check that our text and bitcode lose nothing of the corpus
+    RoundTrip(Programs),
     /// Compare Csmith's programs with gcc
-    Csmith(Seeds),
+    Csmith {
+        #[command(flatten)]
+        seeds: Seeds,
+        /// Check the consistency of each program too
+        #[arg(long)]
+        thorough: bool,
+    },
     /// Call random signatures across to gcc's code
     Abi(Seeds),
     /// Compare random expressions in IR, of every type, with llc
@@ -143,11 +159,32 @@ fn main() -> Result<()> {
             PROGRAMS.iter().try_for_each(|program| corpus.text(program).map(drop))
         }
         Task::Corpus { programs, levels, from, .. } => {
-            check_corpus(&trueline?, &corpus, &programs.chosen(), &from, &levels)
-        }
-        Task::Csmith(Seeds { seeds, levels }) => {
             let trueline = trueline?;
-            check_seeds(seeds, |seed| csmith::check(&trueline, &cache.join("csmith"), seed, &levels.flags()))
+            let cases: Vec<_> = from
+                .iter()
+                .flat_map(|&form| levels.flags().into_iter().map(move |level| (level, form)))
+                .collect();
+            check_programs(programs, &cases, |program, (level, form)| {
+                corpus.check(&trueline, program, form, &[level])
+            })
+        }
+        Task::Consistency { programs, levels } => {
+            let trueline = trueline?;
+            check_programs(programs, &levels.flags(), |program, level| {
+                consistency::check_object(&trueline, &corpus.bitcode(program)?, level)
+            })
+        }
+        Task::RoundTrip(programs) => {
+            let trueline = trueline?;
+            check_programs(programs, &["round trip"], |program, _| {
+                consistency::check_round_trip(&trueline, &corpus.bitcode(program)?)
+            })
+        }
+        Task::Csmith { seeds: Seeds { seeds, levels }, thorough } => {
+            let trueline = trueline?;
+            check_seeds(seeds, |seed| {
+                csmith::check(&trueline, &cache.join("csmith"), seed, &levels.flags(), thorough)
+            })
         }
         Task::Abi(Seeds { seeds, levels }) => {
             let trueline = trueline?;
@@ -204,22 +241,18 @@ fn check_steps(trueline: &Trueline, session: &Session, levels: &Levels, lists_hi
     Ok(())
 }
 
-fn check_corpus(
-    trueline: &Trueline,
-    corpus: &Corpus,
-    programs: &[&Program],
-    forms: &[Form],
-    levels: &Levels,
+fn check_programs<T: Copy + Debug>(
+    programs: Programs,
+    cases: &[T],
+    check: impl Fn(&Program, T) -> Result<()>,
 ) -> Result<()> {
     let mut failures = 0;
-    for program in programs {
-        for (&form, level) in
-            forms.iter().flat_map(|form| levels.flags().into_iter().map(move |level| (form, level)))
-        {
-            let outcome = corpus.check(trueline, program, form, &[level]);
+    for program in programs.chosen() {
+        for &case in cases {
+            let outcome = check(program, case);
             failures += usize::from(outcome.is_err());
             let outcome = outcome.map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".to_owned());
-            println!("{} {level} from {form:?}: {outcome}", program.name);
+            println!("{} {case:?}: {outcome}", program.name);
         }
     }
     ensure!(failures == 0, "{failures} failed");

@@ -59,7 +59,8 @@ impl<'a> BodyChecker<'a> {
                 MdKind::DBG => require!(false, "the !dbg of an instruction must be a DILocation"),
                 MdKind::ASSIGN_ID => require!(
                     cx.node_kind(md) == Some(NodeKind::AssignId)
-                        && matches!(func.op(inst), Op::Alloca(_) | Op::Store(_) | Op::Call(_)),
+                        && (matches!(func.op(inst), Op::Alloca(_) | Op::Store(_))
+                            || func.intrinsic(cx, inst).is_some()),
                     "!DIAssignID must be a DIAssignID, on an instruction that allocates or stores"
                 ),
                 MdKind::LOOP => cx.tuple(md).try_for_each(|md| self.loop_location(checker, md))?,

@@ -261,7 +261,8 @@ impl NodeChecker<'_, '_> {
     }
 
     fn compile_unit(&mut self, unit: CompileUnit) -> Check {
-        require!(self.units.contains(&self.md), "a DICompileUnit is not listed in !llvm.dbg.cu");
+        let is_silent = unit.emission_kind == 0;
+        require!(is_silent || self.units.contains(&self.md), "a DICompileUnit is not listed in !llvm.dbg.cu");
         require!(self.is_distinct(), "a DICompileUnit must be distinct");
         let file = self.cx.node_as::<File>(unit.file);
         require!(

@@ -1,0 +1,80 @@
+//! Whole programs: the corpus, and a seeded few of those that Csmith and the ABI generator make.
+//!
+//! `devtools` runs the same checks on more programs, forms and seeds.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use libtest_mimic::{Arguments, Trial};
+use trueline_devtools::corpus::{Corpus, Form, Program};
+use trueline_devtools::{Trueline, Verdict, abi, consistency, csmith};
+
+/// Seeds whose programs end.
+const CSMITH_SEEDS: [u64; 12] = [1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13];
+const ABI_SEEDS: [u64; 3] = [1, 2, 3];
+
+fn main() -> Result<()> {
+    let mut trials = Vec::new();
+    for program in Program::in_c() {
+        let name = program.name;
+        let is_small = ["zlib", "lua", "stb"].contains(&name);
+        for level in ["-O0", "-O2"] {
+            let forms = if name == "zlib" {
+                &[Form::Bitcode, Form::Text, Form::Sources][..]
+            } else {
+                &[Form::Bitcode]
+            };
+            trials.extend(forms.iter().map(|&form| {
+                trial(format!("corpus/{name}{level}/{form:?}"), move |trueline| {
+                    corpus()?.check(trueline, program, form, &[level])
+                })
+            }));
+            trials.extend(is_small.then(|| {
+                trial(format!("consistency/{name}{level}"), move |trueline| {
+                    consistency::check_object(trueline, &corpus()?.bitcode(program)?, level)
+                })
+            }));
+        }
+        trials.extend(is_small.then(|| {
+            trial(format!("round-trip/{name}"), move |trueline| {
+                consistency::check_round_trip(trueline, &corpus()?.bitcode(program)?)
+            })
+        }));
+    }
+    trials.extend(CSMITH_SEEDS.map(|seed| {
+        trial(format!("csmith/{seed}"), move |trueline| {
+            agrees(csmith::check(
+                trueline,
+                &cache().join("csmith"),
+                seed,
+                &["-O0", "-O2", "-Os", "-Og"],
+                false,
+            )?)
+        })
+    }));
+    trials.extend(ABI_SEEDS.map(|seed| {
+        trial(format!("abi/{seed}"), move |trueline| agrees(abi::check(trueline, seed, &["-O0", "-O2"])?))
+    }));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn trial(name: String, check: impl FnOnce(&Trueline) -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        let outcome = Trueline::new(env!("CARGO_BIN_EXE_trueline")).and_then(|trueline| check(&trueline));
+        outcome.map_err(|error| format!("{error:#}").into())
+    })
+}
+
+fn cache() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+}
+
+fn corpus() -> Result<Corpus> {
+    Corpus::new(cache().join("corpus"))
+}
+
+/// A seed that is skipped would test nothing.
+fn agrees(verdict: Verdict) -> Result<()> {
+    ensure!(verdict == Verdict::Agrees, "{verdict:?}");
+    Ok(())
+}

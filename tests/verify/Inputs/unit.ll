@@ -1,0 +1,11 @@
+!llvm.dbg.cu = !{!100}
+!llvm.module.flags = !{!101}
+!100 = distinct !DICompileUnit(language: DW_LANG_C11, file: !102, emissionKind: FullDebug)
+!101 = !{i32 2, !"Debug Info Version", i32 3}
+!102 = !DIFile(filename: "a.c", directory: "/")
+!103 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
+!110 = distinct !DISubprogram(name: "f", spFlags: DISPFlagDefinition, unit: !100)
+!111 = !DILocation(line: 1, scope: !110)
+!112 = !DILocalVariable(name: "x", arg: 1, scope: !110, type: !103)
+!120 = distinct !DISubprogram(name: "g", spFlags: DISPFlagDefinition, unit: !100)
+!121 = !DILocation(line: 2, scope: !120)
