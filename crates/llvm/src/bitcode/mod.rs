@@ -6,6 +6,8 @@
 mod codes;
 mod encoding;
 mod error;
+#[cfg(test)]
+mod mutation_tests;
 mod node_layout;
 mod read;
 mod stream;

@@ -212,6 +212,7 @@ impl Resolver<'_, '_> {
 
     fn compound(&mut self, ty: Type, code: u32, mut fields: Fields) -> Result<ConstId> {
         let cx = self.cx;
+        let mut operands;
         let constant = match code {
             code::AGGREGATE => {
                 let members = self.operands(fields.rest())?;
@@ -222,10 +223,9 @@ impl Resolver<'_, '_> {
                 return Ok(cx.intern_constant(ty, Constant::Aggregate(&members)));
             }
             code::PTRAUTH | code::PTRAUTH2 => {
-                let mut operands =
-                    self.operands(fields.take(if code == code::PTRAUTH { 4 } else { 5 })?)?;
+                operands = self.operands(fields.take(if code == code::PTRAUTH { 4 } else { 5 })?)?;
                 operands.resize(5, cx.const_zero(Type::PTR));
-                return Ok(cx.intern_constant(ty, Constant::PtrAuth(&operands)));
+                Constant::PtrAuth(&operands)
             }
             code::BLOCKADDRESS => {
                 let [_, function, label] = fields.array()?;

@@ -1,14 +1,38 @@
 //! Reads source positions and debug records, which follow the instruction that they belong to.
+//!
+//! Before LLVM 19 a record was a call of an intrinsic. Attachments count such calls as instructions, so they are
+//! replaced only at the end of the function.
 
 use smallvec::SmallVec;
 use trueline_ir::metadata::LocationNode;
-use trueline_ir::{Expr, Loc, Location, LocationIdentity, Md, Origin, RecordData, RecordKind};
+use trueline_ir::{
+    Context, Expr, GlobalId, Inst, Intrinsic, Loc, Location, LocationIdentity, Md, Origin, RecordData,
+    RecordKind,
+};
 
 use super::fields::Fields;
 use super::function::FunctionReader;
 use super::metadata::{MetadataEntry, number};
 use crate::bitcode::codes::function as code;
 use crate::bitcode::error::{Result, corrupt};
+
+/// A call of a debug intrinsic, with the code and the fields of the record that it stands for.
+pub struct DebugCall {
+    pub inst: Inst,
+    pub code: u32,
+    pub fields: SmallVec<[u64; 3]>,
+}
+
+/// For a debug intrinsic, the code of its record and the argument that each field after the location is.
+pub fn debug_intrinsic(cx: &Context, global: GlobalId) -> Option<(u32, &'static [usize])> {
+    match cx.global(global).as_function()?.intrinsic? {
+        Intrinsic::DbgValue => Some((code::DEBUG_RECORD_VALUE, &[1, 2, 0])),
+        Intrinsic::DbgDeclare => Some((code::DEBUG_RECORD_DECLARE, &[1, 2, 0])),
+        Intrinsic::DbgAssign => Some((code::DEBUG_RECORD_ASSIGN, &[1, 2, 0, 3, 5, 4])),
+        Intrinsic::DbgLabel => Some((code::DEBUG_RECORD_LABEL, &[0])),
+        _ => None,
+    }
+}
 
 impl FunctionReader<'_> {
     #[inline(always)]
@@ -31,9 +55,29 @@ impl FunctionReader<'_> {
     }
 
     pub fn read_debug_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
-        let (inst, forward_before) = (self.last_inst()?, self.forward.len());
-        let [location, variable] = fields.array()?;
-        let loc = self.record_location(self.metadata.get(location)?)?;
+        let loc = self.record_location(self.metadata.get(fields.next()?)?)?;
+        self.add_debug_record(self.last_inst()?, loc, code, fields)
+    }
+
+    pub fn replace_debug_calls(&mut self) -> Result<()> {
+        if self.debug_calls.is_empty() {
+            return Ok(());
+        }
+        self.function.track_uses();
+        for DebugCall { inst, code, fields } in std::mem::take(&mut self.debug_calls) {
+            let Some(loc) = self.function.origin(inst).loc() else {
+                corrupt!("a call of a debug intrinsic has no source position");
+            };
+            self.operands.clear();
+            self.add_debug_record(inst, loc, code, Fields::new(&fields))?;
+            self.function.erase(self.cx, inst);
+        }
+        self.function.forget_uses();
+        Ok(())
+    }
+
+    fn add_debug_record(&mut self, inst: Inst, loc: Loc, code: u32, mut fields: Fields) -> Result<()> {
+        let (variable, forward_before) = (fields.next()?, self.forward.len());
         let mut data = RecordData::new(RecordKind::Label, self.metadata.get(variable)?, Expr::EMPTY, loc);
         if code != code::DEBUG_RECORD_LABEL {
             data.expr = self.expression(fields.next()?)?;

@@ -80,7 +80,7 @@ impl<'a> Fields<'a> {
 
     /// Characters up to a zero.
     pub fn terminated_string(&mut self, cx: &Context) -> Result<Str> {
-        let length = self.0.iter().position(|&field| field == 0).ok_or_else(too_short)?;
+        let length = self.0.iter().position(|&field| field as u8 == 0).ok_or_else(too_short)?;
         Ok(cx.intern(to_bytes(&self.take(length as u64 + 1)?[..length])))
     }
 

@@ -9,6 +9,7 @@ use trueline_ir::{
 };
 
 use super::constants::{BlockAddress, read_constants};
+use super::debug::DebugCall;
 use super::fields::Fields;
 use super::metadata::{Metadata, MetadataEntry, read_metadata};
 use super::tables::{Tables, TypedValue, Values, undefined};
@@ -67,6 +68,7 @@ pub fn read_function(
         bundle_operands: Vec::new(),
         last_origin: Origin::UNLOCATED,
         shared_locations: FxHashMap::default(),
+        debug_calls: Vec::new(),
         attachments: Vec::new(),
         block_addresses: Vec::new(),
     };
@@ -97,6 +99,7 @@ pub struct FunctionReader<'a> {
     pub last_origin: Origin,
     /// The location of each node whose identity matters.
     pub shared_locations: FxHashMap<Md, Loc>,
+    pub debug_calls: Vec<DebugCall>,
     attachments: Vec<(MdKind, Md)>,
     block_addresses: Vec<BlockAddress>,
 }
@@ -268,6 +271,7 @@ impl FunctionReader<'_> {
         if !self.bundles.is_empty() {
             corrupt!("an operand bundle belongs to no call");
         }
+        self.replace_debug_calls()?;
         let mut resolved = Vec::with_capacity(self.forward.len());
         for &(id, ty) in &self.forward {
             let value = self.values.defined(id.into())?;

@@ -4,10 +4,11 @@
 //! of the record and it is defined later, the type comes after it.
 
 use trueline_ir::{
-    Access, Align, Alloca, AtomicOrdering, Bundle, Call, CallingConv, Context, Op, Str, TailKind, Type,
-    Value, VectorType,
+    Access, Align, Alloca, AtomicOrdering, Bundle, Call, CallingConv, Context, EntityRef, Inst, Op, Str,
+    TailKind, Type, Value, VectorType,
 };
 
+use super::debug::{DebugCall, debug_intrinsic};
 use super::fields::{Fields, address_space, align, keyword};
 use super::function::FunctionReader;
 use super::metadata::MetadataEntry;
@@ -267,6 +268,9 @@ impl FunctionReader<'_> {
         use call_marker::*;
         let [attrs, marker] = fields.array()?;
         let flags = if marker & FAST_MATH != 0 { fields.next()? } else { 0 };
+        if self.tables.has_debug_intrinsics && self.defer_debug_call(fields)? {
+            return Ok((Op::Call(Call::new(Type::VOID)), Type::VOID, 0));
+        }
         let (call, ty) = self.callee_and_arguments(attrs, marker >> CONVENTION_SHIFT, &mut fields)?;
         let tail = match marker {
             _ if marker & NO_TAIL != 0 => TailKind::NoTail,
@@ -275,6 +279,20 @@ impl FunctionReader<'_> {
             _ => TailKind::None,
         };
         Ok((Op::Call(Call { tail, ..call }), ty, flags))
+    }
+
+    /// Says whether the rest of a call's record is that of a debug intrinsic, and if so keeps it for later.
+    fn defer_debug_call(&mut self, mut fields: Fields) -> Result<bool> {
+        let [_, callee] = fields.array()?;
+        let callee =
+            self.values.get(self.absolute(callee).into()).and_then(|callee| callee.value.as_global());
+        let Some((code, order)) = callee.and_then(|callee| debug_intrinsic(self.cx, callee)) else {
+            return Ok(false);
+        };
+        let arguments = fields.take(order.len() as u64)?;
+        let fields = order.iter().map(|&index| self.absolute(arguments[index]).into()).collect();
+        self.debug_calls.push(DebugCall { inst: Inst::new(self.function.inst_count()), code, fields });
+        Ok(true)
     }
 
     /// Reads the rest of a call's record, and adds the bundles that came before it.
@@ -333,7 +351,7 @@ impl FunctionReader<'_> {
             MetadataEntry::Shared(md) => Ok(self.cx.const_metadata(md).into()),
             MetadataEntry::Local(id) => Ok(self.value(id)),
             MetadataEntry::List(_) => {
-                unsupported!("a !DIArgList is the argument of a call, as it was before LLVM 19")
+                unsupported!("a !DIArgList is the argument of a call")
             }
         }
     }

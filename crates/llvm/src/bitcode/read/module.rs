@@ -5,6 +5,7 @@ use trueline_ir::{Block as IrBlock, Context, DataLayout, EntityRef, GlobalId, Md
 
 use super::attributes::{Groups, read_groups, read_lists};
 use super::constants::{BlockAddress, read_constants};
+use super::debug::debug_intrinsic;
 use super::fields::Fields;
 use super::function::{ModuleScope, read_function};
 use super::globals::GlobalReader;
@@ -133,8 +134,12 @@ impl<'a> ModuleReader<'a> {
                 self.function_blocks.len()
             );
         }
+        let cx = &self.module.cx;
+        let debug_intrinsics: Vec<_> =
+            cx.globals().into_iter().filter(|&id| debug_intrinsic(cx, id).is_some()).collect();
+        self.tables.has_debug_intrinsics = !debug_intrinsics.is_empty();
         let scope = ModuleScope {
-            cx: &self.module.cx,
+            cx,
             info: &self.info,
             tables: &self.tables,
             values: &self.values.own,
@@ -145,7 +150,7 @@ impl<'a> ModuleReader<'a> {
         let bodies: Vec<_> = (definitions.par_iter().zip(&self.function_blocks))
             .map_init(Default::default, |scratch, (&global, &block)| {
                 read_function(&scope, global, block, scratch).map_err(|error| {
-                    error.within(format_args!("function @{}", scope.cx.text(scope.cx.global(global).name)))
+                    error.within(format_args!("function @{}", cx.text(cx.global(global).name)))
                 })
             })
             .collect();
@@ -157,6 +162,9 @@ impl<'a> ModuleReader<'a> {
         }
         for BlockAddress { function, label } in self.block_addresses {
             label_block(&mut self.module, function, label)?;
+        }
+        if self.tables.has_debug_intrinsics {
+            self.module.retain_globals(|id, _| !debug_intrinsics.contains(&id));
         }
         Ok(self.module)
     }

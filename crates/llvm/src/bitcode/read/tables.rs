@@ -13,6 +13,7 @@ pub struct Tables {
     pub metadata_kinds: Vec<Option<MdKind>>,
     pub bundle_tags: Vec<Str>,
     pub sync_scopes: Vec<Str>,
+    pub has_debug_intrinsics: bool,
 }
 
 impl Tables {
