@@ -41,13 +41,64 @@ pub(crate) const OPTIMISED: &[Stage] = &[
 ];
 
 /// Turns a front end's output into clean SSA, before the function's calls are considered for inlining.
-const EARLY: &[&str] = &["keep-variables", "sroa", "lower-expect", "simplifycfg", "dce"];
+const EARLY: &[&str] = &[
+    "keep-variables",
+    "sroa",
+    "lower-expect",
+    "simplifycfg",
+    "combine",
+    "thread",
+    "simplifycfg",
+    "gvn",
+    "combine",
+    "simplifycfg",
+    "dce",
+];
 
 /// Runs once the function's calls have been inlined. Its callers then inline the result.
-const MAIN: &[&str] = &["sroa", "simplifycfg", "if-convert", "dce"];
+const MAIN: &[&str] = &[
+    "sroa",
+    "sccp",
+    "simplifycfg",
+    "combine",
+    "gvn",
+    "simplifycfg",
+    "thread",
+    "simplifycfg",
+    "if-convert",
+    "combine",
+    "rotate",
+    "simplifycfg",
+    "hoist",
+    "unroll",
+    "sccp",
+    "simplifycfg",
+    "combine",
+    "sroa",
+    "forward-copies",
+    "gvn",
+    "combine",
+    "thread",
+    "simplifycfg",
+    "if-convert",
+    "dse",
+    "dce",
+];
 
 /// Tidies up after inlining, in a function that will go through `MAIN` as part of its caller.
-const BRIEF: &[&str] = &["sroa", "simplifycfg", "dce"];
+const BRIEF: &[&str] = &["sroa", "simplifycfg", "combine", "simplifycfg", "dce"];
 
 /// Runs last, on the functions that are left when all inlining is done.
-const LATE: &[&str] = &["simplifycfg", "dce"];
+const LATE: &[&str] = &[
+    "simplifycfg",
+    "hoist",
+    "widen",
+    "unroll",
+    "gvn",
+    "combine",
+    "divide",
+    "hoist",
+    "simplifycfg",
+    "dce",
+    "sink",
+];

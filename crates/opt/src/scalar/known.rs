@@ -176,6 +176,24 @@ impl<'a> View<'a> {
         of_argument.into_iter().chain(of_result.map(move |attrs| cx.result_attrs(attrs)))
     }
 
+    /// The name of the function that a call names, if the C library may be assumed to supply it.
+    pub fn library_function(self, call: Inst) -> Option<&'a [u8]> {
+        let callee = self.cx.global(self.func.direct_callee(self.cx, call)?);
+        let name = self.cx.bytes(callee.name);
+        if !callee.is_declaration() || self.func.call_has_attr(self.cx, call, AttrKind::NoBuiltin) {
+            return None;
+        }
+        let opts_out = |attribute: &Attribute| match *attribute {
+            Attribute::String { key, .. } => self
+                .cx
+                .bytes(key)
+                .strip_prefix(b"no-builtin")
+                .is_some_and(|rest| rest == b"s" || rest.get(1..) == Some(name)),
+            _ => false,
+        };
+        (!self.cx.global_function_attrs(self.func.global()).all().iter().any(opts_out)).then_some(name)
+    }
+
     /// The range that metadata or an attribute promises.
     fn declared_range(self, value: Value) -> Option<Range> {
         let [low, end] = match value.as_inst().and_then(|inst| self.func.attachment(inst, MdKind::RANGE)) {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use trueline_ir::{
     AttrKind, BinaryOp, CastOp, ConstId, Constant, Context, Flags, FloatKind, Function, GepStep,
 };
-use trueline_ir::{Inst, IntPredicate, Intrinsic, Op, Type, Value};
+use trueline_ir::{Block, Inst, IntPredicate, Intrinsic, Op, Type, Value};
 
 use super::fold::{boolean, extremum_predicate, fold};
 use super::int::Int;
@@ -27,9 +27,7 @@ pub fn simplify(cx: &Context, func: &Function, inst: Inst) -> Option<Value> {
 impl View<'_> {
     /// A value that may replace the result, of type `ty`, of any operation but a phi.
     pub fn simplify(self, op: &Op, flags: Flags, ty: Type, operands: &[Value]) -> Option<Value> {
-        if ty == Type::VOID
-            || op.as_call().is_some_and(|call| self.cx.function_attrs(call.attrs).has(AttrKind::StrictFp))
-        {
+        if ty == Type::VOID || self.is_strict_call(op) {
             return None;
         }
         if operands.iter().all(|operand| operand.is_const()) {
@@ -63,6 +61,24 @@ impl View<'_> {
             (Op::InsertValue, &[outer, member, index]) => self.reassembled(ty, outer, member, index),
             (Op::Call(_), &[callee, ref args @ ..]) => {
                 self.simplify_intrinsic(self.cx.global(callee.as_global()?).as_function()?.intrinsic?, args)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether an operation is a call that must heed the floating-point environment.
+    pub fn is_strict_call(self, op: &Op) -> bool {
+        op.as_call().is_some_and(|call| self.cx.function_attrs(call.attrs).has(AttrKind::StrictFp))
+    }
+
+    /// Where a conditional branch or a switch goes if its operand is `value`, provided that is a number.
+    pub fn branch_target(self, terminator: Inst, value: Value) -> Option<Block> {
+        let number = self.int(value)?;
+        match self.func.op(terminator) {
+            Op::CondBr => Some(self.func.block_operand(terminator, if number.is_one() { 1 } else { 2 })),
+            Op::Switch => {
+                let case = self.func.cases(terminator).find(|&(case, _)| value == case.into());
+                Some(case.map_or(self.func.block_operand(terminator, 1), |(_, target)| target))
             }
             _ => None,
         }
@@ -183,6 +199,13 @@ impl View<'_> {
         // b != false = b
         if matches!((predicate, y), (IntPredicate::Ne, Value::FALSE) | (IntPredicate::Eq, Value::TRUE)) {
             return Some(x);
+        }
+        // (zext b) != 0 = b
+        if let Some((flag, _)) =
+            self.extension(x).filter(|_| predicate == IntPredicate::Ne && self.is_zero(y))
+            && self.type_of(flag) == Type::I1
+        {
+            return Some(flag);
         }
         let answer = if x == y {
             implied_by_predicate(IntPredicate::Eq, predicate)
