@@ -22,8 +22,10 @@ pub(super) fn address_directly(cx: &Context, func: &mut Function, survey: &Surve
         match access.kind {
             Kind::LifetimeEnd => func.erase(cx, access.inst),
             Kind::KeepAlive => {
-                let value = Builder::before(cx, func, access.inst).load(ty, alloca.into(), Align::ONE);
-                func.set_operand(access.inst, 1, value);
+                let mut builder = Builder::before(cx, func, access.inst);
+                let value = builder.load(ty, alloca.into(), Align::ONE);
+                keep_alive(&mut builder, value);
+                func.erase(cx, access.inst);
             }
             _ => {}
         }
