@@ -132,9 +132,12 @@ impl<'a> Runner<'a> {
         verdict.map_err(|error| Error::InvalidIr { pass: name, cause: error.to_string() })
     }
 
-    /// Closes the gaps that passes have left in a body.
+    /// Frees a body's use lists, and closes the gaps that passes have left in it if they are many.
     pub fn compact(&self, cx: &Context, func: &mut Function) {
-        self.time("(compacting)", || func.compact(cx));
+        func.forget_uses();
+        if 3 * func.all_insts().count() < 2 * func.inst_count() {
+            self.time("(compacting)", || func.compact(cx));
+        }
     }
 
     /// Does work that is no pass, and lists it among them if they are being timed.

@@ -1,7 +1,7 @@
 // An assignment on a path that is folded away must not leave the earlier value on show.
 // RUN: clang -O2 -g -Xclang -disable-llvm-passes -S -emit-llvm %s -o %t.ll
-// RUN: trueline opt -passes=sroa,simplifycfg -S %t.ll | FileCheck %s
-// RUN: trueline opt -passes=sroa,if-convert -S %t.ll | FileCheck %s
+// RUN: trueline opt -passes=mark-statements,sroa,simplifycfg -S %t.ll | FileCheck %s
+// RUN: trueline opt -passes=mark-statements,sroa,if-convert -S %t.ll | FileCheck %s
 
 void stop(void);
 

@@ -14,7 +14,7 @@
 ; PRINT: ret i32 4
 
 ; RUN: trueline opt -O2 -disable-output -time-passes %s 2>&1 | FileCheck %s --check-prefix=TIME
-; TIME: {{^}}inline {{ +[0-9.]+ +[0-9.]+% +1 +1$}}
+; TIME: {{^inline [0-9.]+ [0-9.]+% 1 1$}}
 
 ; RUN: trueline opt -passes=sroa,inline -opt-bisect-limit=2 -S %s 2>&1 | FileCheck %s --check-prefix=BISECT
 ; BISECT: running pass (1) sroa on four

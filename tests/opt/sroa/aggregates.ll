@@ -55,7 +55,8 @@ define <4 x float> @lane(<4 x float> %v, float %x) {
 }
 
 ; CHECK-LABEL: @filled(
-; CHECK-NEXT: ret { i16, ptr } { i16 257, ptr null }
+; CHECK-NEXT: insertvalue {{.*}}, i16 257, 0
+; CHECK-NEXT: insertvalue {{.*}}, ptr null, 1
 define { i16, ptr } @filled() {
   %s = alloca { i16, ptr }
   call void @llvm.memset.p0.i64(ptr %s, i8 0, i64 16, i1 false)

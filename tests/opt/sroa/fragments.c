@@ -1,5 +1,5 @@
 // RUN: clang -O2 -g -Xclang -disable-llvm-passes -fno-discard-value-names -S -emit-llvm %s -o - \
-// RUN:   | trueline opt -passes=sroa -verify-each -S | FileCheck %s
+// RUN:   | trueline opt -passes=mark-statements,sroa -verify-each -S | FileCheck %s
 
 struct Pair { int low; long high; };
 struct Record { int key; char text[200]; };

@@ -1,9 +1,8 @@
 //! Rebuilds a body without the gaps that editing leaves, so that it is small and read in order.
 
 use cranelift_entity::packed_option::PackedOption;
-use rustc_hash::FxHashSet;
 
-use super::{Block, Function, Inst, Loc, Position, Record, RecordKind, Value, ValueKind};
+use super::{Block, Function, Inst, Loc, Position, Record, RecordData, RecordKind, Value, ValueKind};
 use crate::{Context, EntityRef, PrimaryMap};
 
 impl Function {
@@ -59,35 +58,33 @@ impl Function {
         *self = new;
     }
 
-    /// The records before an instruction, without the values that a later one there replaces.
+    /// The records before an instruction, without the values that are replaced before a debugger could
+    /// stop and see them.
     fn effective_records(&self, cx: &Context, inst: Inst, records: &mut Vec<Record>) {
-        /// Up to here, comparing all pairs is faster than hashing.
-        const SHORT_RUN: usize = 12;
+        /// How far back a replaced value is looked for, which keeps this linear.
+        const WINDOW: usize = 12;
         records.clear();
-        records.extend(self.records(inst));
-        if records.len() < 2 {
-            return;
-        }
-        let subject = |record: Record| {
+        let mut since_stop = 0;
+        for record in self.records(inst) {
             let data = self.record(record);
-            (data.kind == RecordKind::Value)
-                .then(|| (data.variable, self.location(data.loc).inlined_at, cx.split_fragment(data.expr).1))
-        };
-        records.reverse();
-        if records.len() <= SHORT_RUN {
-            let mut seen = smallvec::SmallVec::<[_; SHORT_RUN]>::new();
-            records.retain(|&record| {
-                subject(record).is_none_or(|subject| {
-                    let is_new = !seen.contains(&subject);
-                    seen.push(subject);
-                    is_new
-                })
-            });
-        } else {
-            let mut seen = FxHashSet::default();
-            records.retain(|&record| subject(record).is_none_or(|subject| seen.insert(subject)));
+            let subject =
+                |data: &RecordData| (self.location(data.loc).inlined_at, cx.split_fragment(data.expr).1);
+            let is_replaced = |&earlier: &Record| {
+                let earlier = self.record(earlier);
+                earlier.variable == data.variable
+                    && earlier.kind == RecordKind::Value
+                    && subject(earlier) == subject(data)
+            };
+            if data.kind == RecordKind::Value {
+                let start = since_stop.max(records.len().saturating_sub(WINDOW));
+                if let Some(index) = records[start..].iter().position(is_replaced) {
+                    records.remove(start + index);
+                }
+            } else {
+                since_stop = records.len() + 1;
+            }
+            records.push(record);
         }
-        records.reverse();
     }
 }
 

@@ -224,7 +224,7 @@ impl Source {
 
 /// Finds the cheapest form for the entries, and adds a table to the module if they need one.
 fn store(cx: &mut Context, function: trueline_ir::GlobalId, entries: &[ConstId]) -> Source {
-    let (mut element, mut entries) = (cx.const_type(entries[0]), entries.to_vec());
+    let (mut element, mut bytes) = (cx.const_type(entries[0]), Vec::new());
     if let Some(numbers) = entries.iter().map(|&entry| cx.as_unsigned(entry)).collect::<Option<Vec<u64>>>() {
         let step = numbers[1].wrapping_sub(numbers[0]);
         if numbers.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step) {
@@ -235,10 +235,12 @@ fn store(cx: &mut Context, function: trueline_ir::GlobalId, entries: &[ConstId])
             return Source::Bits(numbers.iter().rev().fold(0, |bits, number| bits << 1 | number));
         }
         element = Type::int(bits.next_power_of_two().max(8));
-        entries = numbers.into_iter().map(|number| cx.const_int(element, number as i64)).collect();
+        let size = cx.store_size(element) as usize;
+        bytes.extend(numbers.into_iter().flat_map(|number| number.to_le_bytes().into_iter().take(size)));
     }
     let ty = cx.array_type(element, entries.len() as u64);
-    let initializer = Some(cx.intern_constant(ty, Constant::Aggregate(&entries)));
+    let contents = if bytes.is_empty() { Constant::Aggregate(entries) } else { Constant::Data(&bytes) };
+    let initializer = Some(cx.intern_constant(ty, contents));
     let stem = [b"switch.table.", cx.bytes(cx.global(function).name)].concat();
     let mut names = (0..).map(|number| cx.intern([&stem, format!(".{number}").as_bytes()].concat()));
     let name = names.find(|&name| cx.find_global(name).is_none()).expect("there is no last number");
