@@ -82,10 +82,10 @@ impl Listing {
         let (start, body) = (function.offset, &function.definition.body);
         let end = start + u64::from(body.size());
         let lines = decode(function, cursor.relocations);
+        let is_inner = |&target: &u64| (start..end).contains(&target);
+        cursor.add_labels(lines.iter().filter_map(Line::local_target).filter(is_inner).collect(), end);
         text.out.push('\n');
         text.labels(cursor, start)?;
-        let is_inner = |&target: &u64| start < target && target < end;
-        cursor.add_labels(lines.iter().filter_map(Line::local_target).filter(is_inner).collect(), end);
         let mut comments = function.definition.comments.iter().peekable();
         let mut steps = body.unwind.iter().filter(|_| function.has_unwind_table).peekable();
         if function.has_unwind_table {

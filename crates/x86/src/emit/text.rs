@@ -127,6 +127,13 @@ impl<'a> Text<'a> {
         Name(id, &self.image.symbols[id])
     }
 
+    /// The name of a symbol in an expression, where GNU as misreads some characters even within quotes.
+    fn operand_name(&self, id: SymbolId) -> String {
+        let symbol = &self.image.symbols[id];
+        let is_misread = !symbol.is_private && symbol.name.iter().any(|byte| b"\"\\,;@".contains(byte));
+        if is_misread { format!(".LU{}", id.index()) } else { self.name(id).to_string() }
+    }
+
     fn module(&mut self) -> fmt::Result {
         let image = self.image;
         writeln!(self.out, "\t.file\t{}", Quoted(image.source_name))?;
@@ -143,7 +150,10 @@ impl<'a> Text<'a> {
             .filter_map(|section| section.group)
             .for_each(|group| is_used[group.index()] = true);
         for (id, symbol) in &image.symbols {
-            let name = self.name(id);
+            let (name, stand_in) = (self.name(id), self.operand_name(id));
+            if stand_in != name.to_string() {
+                writeln!(self.out, "\t.set\t{stand_in}, {name}")?;
+            }
             match symbol.place {
                 Place::At(..) => continue,
                 // Only the name of a group.
@@ -164,6 +174,10 @@ impl<'a> Text<'a> {
         listing: &mut Listing,
     ) -> fmt::Result {
         let section = &self.image.sections[id];
+        if *section.name == *b".comment" {
+            let mut lines = section.bytes.split(|&byte| byte == 0).filter(|line| !line.is_empty());
+            return lines.try_for_each(|line| writeln!(self.out, "\t.ident\t{}", Quoted(line)));
+        }
         self.section_header(id)?;
         let mut labels = self.entries.get(id.index()).to_vec();
         labels.dedup();
@@ -348,9 +362,9 @@ impl<'a> Text<'a> {
                     && self.image.symbols[id].binding == elf::STB_LOCAL
                     && relocation.origin < 0 =>
             {
-                self.name(id).to_string()
+                self.operand_name(id)
             }
-            Target::Symbol(id) => format!("{}{suffix}", self.name(id)),
+            Target::Symbol(id) => format!("{}{suffix}", self.operand_name(id)),
             Target::Section(id) => format!(".LS{}", id.index()),
         };
         if relocation.addend == 0 { base } else { format!("{base}{:+}", relocation.addend) }

@@ -242,7 +242,10 @@ impl Encoder {
     }
 
     fn branch(&mut self, f: &Function, mut condition: Condition, mut then: Block, mut otherwise: Block) {
-        if self.next == Some(then) {
+        // Where neither follows, the likelier one should not need two jumps.
+        let is_rarer =
+            self.next != Some(otherwise) && f.blocks[then].frequency < f.blocks[otherwise].frequency;
+        if self.next == Some(then) || is_rarer {
             (condition, then, otherwise) = (condition.inverted(), otherwise, then);
         }
         match condition {
@@ -310,10 +313,7 @@ impl Assembler {
                     self.inst(code, flags, &regs, address.map(|address| frame.locate(address)), imm);
                 }
                 AsmItem::Branch(code, AsmTarget::Symbol(_)) if Form::of(code).immediate_size < 4 => {
-                    return Err(format!(
-                        "{:?} can only jump to a label of its own statement",
-                        code.mnemonic()
-                    ));
+                    return Err(format!("a short jump ({:?}) to a symbol", code.mnemonic()));
                 }
                 AsmItem::Branch(code, AsmTarget::Symbol(symbol)) => self.far_branch(code, symbol),
                 AsmItem::Branch(code, AsmTarget::Successor(index)) => {

@@ -212,7 +212,7 @@ impl Assembler {
             };
             let distance = self.distance(fragment, target);
             if size == 1 && i8::try_from(distance).is_err() {
-                return Err("a short jump in inline assembly does not reach its target".into());
+                return Err("a short jump in inline assembly that does not reach its target".into());
             }
             bytes.extend_from_slice(&distance.to_le_bytes()[..size.into()]);
         }

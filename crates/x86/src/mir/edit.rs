@@ -41,6 +41,13 @@ impl BlockData {
         self.insts.splice(at..at, insts);
     }
 
+    /// Puts instructions at an index, after any markers there.
+    pub fn insert(&mut self, at: usize, insts: Vec<Inst>) {
+        let later = self.markers.iter_mut().rev().take_while(|marker| marker.before as usize > at);
+        later.for_each(|marker| marker.before += insts.len() as u32);
+        self.insts.splice(at..at, insts);
+    }
+
     /// Puts each instruction at an index of the old list, before any markers there. The indices rise.
     pub fn insert_all(&mut self, additions: impl IntoIterator<Item = (usize, Inst)>) {
         let mut additions = additions.into_iter().peekable();

@@ -280,6 +280,19 @@ impl Function {
         regs.filter(|&reg| reg != PReg::NONE).fold(inst.clobbers, RegSet::with)
     }
 
+    /// Whether neither of two allocated instructions writes a register that the other one names.
+    pub fn are_independent(&self, a: &Inst, b: &Inst) -> bool {
+        let disturbs = |writer: &Inst, other: &Inst| {
+            let results = self
+                .operands_of(writer)
+                .iter()
+                .filter(|it| it.access != Access::Read && it.reg != PReg::NONE);
+            let written = results.fold(writer.clobbers, |written, result| written.with(result.reg));
+            !(written & self.named_registers(other)).is_empty()
+        };
+        !disturbs(a, b) && !disturbs(b, a)
+    }
+
     /// Whether an allocated instruction, other than a terminator, takes no bytes.
     pub fn has_no_code(&self, inst: &Inst) -> bool {
         match (inst.op, self.operands_of(inst)) {

@@ -12,6 +12,8 @@ use crate::mir::{Block, Function, Op};
 const COLD: f32 = 1.0 / 500.0;
 /// A loop is aligned if it runs at least this often for each call.
 const HOT: f32 = 4.0;
+/// A jump that is not needed at all, against a branch that is merely not taken.
+const JUMP_COST: f32 = 3.0;
 const LOOP_ALIGN_LOG2: u8 = 4;
 
 #[derive(Clone, Copy, Default)]
@@ -75,10 +77,12 @@ fn chains(f: &Function, flow: &Flow) -> SecondaryMap<Block, Link> {
             // Falling through from a plain jump saves a whole instruction. On a back edge it rotates the
             // loop, which pays only if the header can then fall out of it.
             let gain = match (is_plain, is_back_edge) {
-                (true, true) if !f.optimize_for_size && leaves_loop(f, flow, to) => frequency * 1.5,
+                (true, true) if !f.optimize_for_size && leaves_loop(f, flow, to) => {
+                    frequency * (JUMP_COST + 0.5)
+                }
                 (_, true) => continue,
                 (true, false) if f.optimize_for_size => frequency + 1e3,
-                (true, false) => frequency * 1.05,
+                (true, false) => frequency * JUMP_COST,
                 (false, false) => frequency,
             };
             if (data.frequency < COLD) == (f.blocks[to].frequency < COLD) || from == Block::ENTRY && is_plain

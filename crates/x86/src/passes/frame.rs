@@ -28,8 +28,9 @@ pub fn reserve_registers(f: &mut Function) -> Result<(), String> {
     if frame.is_dynamic && frame.is_realigned() {
         let claimed = all_insts(f).fold(RegSet::EMPTY, |claimed, inst| claimed | f.named_registers(inst));
         let base = (RegSet::CALLEE_SAVED.without(PReg::RBP) - claimed).first();
-        f.frame.base_register =
-            Some(base.ok_or("inline assembly leaves no register to address an over-aligned dynamic frame")?);
+        f.frame.base_register = Some(
+            base.ok_or("inline assembly that leaves no register to address an over-aligned dynamic frame")?,
+        );
     }
     Ok(())
 }
@@ -48,7 +49,7 @@ pub fn build(f: &mut Function, flow: Option<&Flow>, written: RegSet) -> Result<(
     if f.frame.is_naked {
         return match uses.iter().all(|&count| count == 0) {
             true => Ok(()),
-            false => Err("a naked function has no frame for its local values".into()),
+            false => Err("a naked function that needs a stack frame".into()),
         };
     }
     let frame = &mut f.frame;
@@ -73,7 +74,7 @@ pub fn build(f: &mut Function, flow: Option<&Flow>, written: RegSet) -> Result<(
 /// Puts the slots that are used most for their size nearest the register that addresses them, where
 /// displacements take one byte.
 fn lay_out(frame: &mut Frame, uses: &[u32], is_leaf: bool) -> Result<(), String> {
-    let too_large = || format!("the stack frame is larger than the limit of {MAX_SIZE} bytes");
+    let too_large = || format!("a stack frame that is larger than the limit of {MAX_SIZE} bytes");
     let mut order: Vec<Slot> = frame.slots.keys().filter(|&slot| frame.slots[slot].host.is_none()).collect();
     let density = |slot: Slot| (uses[slot.index()] as f32 / frame.slots[slot].size.max(4) as f32).to_bits();
     let has_guard = frame.slots.values().any(|slot| slot.is_guard);

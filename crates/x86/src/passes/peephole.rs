@@ -58,6 +58,7 @@ fn rewrite(f: &mut Function, earlier: &mut [Inst], inst: &mut Inst, wanted: Flag
     let on_registers = !inst.has_address();
     match code {
         Mov_r32_imm32 if inst.imm == 0 && wanted == FlagUse::None => repeat_operand(f, inst, Xor_rm32_r32),
+        Mov_r32_imm32 if inst.imm == 0 => clear_before_comparison(f, earlier, inst),
         Cmp_rm8_imm8 | Cmp_rm16_imm16 | Cmp_rm32_imm32 | Cmp_rm64_imm32 if inst.imm == 0 && on_registers => {
             let test = match code {
                 Cmp_rm8_imm8 => Test_rm8_r8,
@@ -79,6 +80,21 @@ fn rewrite(f: &mut Function, earlier: &mut [Inst], inst: &mut Inst, wanted: Flag
             }
         }
         _ => {}
+    }
+}
+
+/// Changes places with a comparison, so that the register can be cleared with `xor`.
+fn clear_before_comparison(f: &mut Function, earlier: &mut [Inst], inst: &mut Inst) {
+    use iced_x86::Mnemonic::{Cmp, Test};
+    let is_comparison =
+        |other: &Inst| matches!(other.op, Op::Machine(code) if matches!(code.mnemonic(), Cmp | Test));
+    if let Some((last, earlier)) = earlier.split_last_mut()
+        && is_comparison(last)
+        && !last.has_address()
+        && f.are_independent(last, inst)
+    {
+        std::mem::swap(last, inst);
+        rewrite(f, earlier, inst, FlagUse::Any);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Lets slots whose lifetimes never meet take the same bytes of the frame.
 //!
 //! A lifetime is summed up by the first and the last instruction, in the flow's order, at which it may be
-//! alive. Spill slots have no lifetime marks and are never shared, so a dead value stays in sight.
+//! alive.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};

@@ -5,12 +5,13 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use super::hoist::hoist_edge_moves;
 use super::liveness::Position;
 use super::plan::Plan;
 use super::spills::Spills;
 use super::{Machine, cheapest, instruction_cost};
 use crate::flow::Flow;
-use crate::mir::{Access, Block, Function, Inst, Location, Op, Operand, PReg, RegSet, VReg};
+use crate::mir::{Access, Block, Function, Inst, Location, Op, Operand, PReg, Recipe, RegSet, VReg};
 
 /// The next use of a value that is not used again.
 pub const DEAD: u32 = u32::MAX;
@@ -120,10 +121,13 @@ pub fn assign(f: &mut Function, flow: Option<&Flow>, plan: Option<&Plan>, machin
         f,
     };
     match flow.zip(plan) {
-        Some((flow, plan)) => assigner.walk_planned(flow, plan),
+        Some((flow, plan)) => {
+            let live_in = assigner.walk_planned(flow, plan);
+            assigner.spills.place_stores(assigner.f);
+            hoist_edge_moves(assigner.f, flow, &live_in);
+        }
         None => assigner.walk_locally(),
     }
-    assigner.spills.place_stores(assigner.f);
     assigner.used
 }
 
@@ -168,10 +172,12 @@ impl Assigner<'_> {
         }
     }
 
-    fn walk_planned(&mut self, flow: &Flow, plan: &Plan) {
+    /// Returns, by rank, the registers that hold something on entry to each block.
+    fn walk_planned(&mut self, flow: &Flow, plan: &Plan) -> Vec<RegSet> {
         let starts = &plan.live.block_starts;
         let mut exits: Vec<Registers> = Vec::with_capacity(flow.order.len());
         let mut joins = Vec::new();
+        let mut live_in = Vec::with_capacity(flow.order.len());
         for (rank, &block) in flow.order.iter().enumerate() {
             self.look_ahead(block, starts[rank]);
             let entry = match *flow.predecessors(block) {
@@ -185,6 +191,7 @@ impl Assigner<'_> {
                 }
             };
             self.walk_block(&entry);
+            live_in.push(entry.occupied);
             exits.push(self.regs);
         }
         for (block, entry) in joins {
@@ -197,6 +204,7 @@ impl Assigner<'_> {
                 );
             }
         }
+        live_in
     }
 
     /// Whether a value that exists before a position, at the edge of a block, is still wanted there.
@@ -436,8 +444,10 @@ impl Assigner<'_> {
     pub fn bring(&mut self, value: VReg, to: PReg) {
         let from = self.values[value.index()].regs.first();
         match (from, self.f.recipe(value)) {
+            (None, Some(recipe)) | (_, Some(recipe @ (Recipe::Int(0) | Recipe::Undefined))) => {
+                self.emit_recipe(value, recipe, to)
+            }
             (Some(from), _) => self.emit_move(value, from, to),
-            (None, Some(recipe)) => self.emit_recipe(value, recipe, to),
             (None, None) => {
                 let slot = self.slot(value);
                 self.emit_reload(value, slot, to);

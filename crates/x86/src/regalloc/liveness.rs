@@ -126,6 +126,9 @@ impl Liveness {
 /// How many blocks the values of a function may be live into, per position, before analysis gives up.
 const WORK_PER_POSITION: usize = 200;
 
+/// A store and a load around a call take ten bytes, however seldom they run.
+const SPILL_SIZE_COST: f32 = 0.1;
+
 /// Computes the live ranges, unless they are too many and too long.
 pub fn analyse(f: &Function, flow: &Flow) -> Option<Liveness> {
     let mut collector = Collector {
@@ -198,7 +201,7 @@ impl Collector<'_> {
                 }
             }
             let is_call = matches!(inst.op, Op::Call | Op::TlsAddress);
-            self.advance(if is_call { self.cost } else { 0.0 });
+            self.advance(if is_call { self.cost + SPILL_SIZE_COST } else { 0.0 });
         }
         self.rank += 1;
     }

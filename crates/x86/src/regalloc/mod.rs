@@ -9,6 +9,7 @@
 mod assign;
 mod check;
 mod edges;
+mod hoist;
 mod liveness;
 mod occupancy;
 mod operands;
@@ -65,7 +66,7 @@ impl Machine {
         for inst in insts.filter(|inst| matches!(inst.op, Op::Asm | Op::AsmGoto)) {
             let named = f.named_registers(inst);
             if let Some(reg) = (named - self.allocatable).without(PReg::RSP).first() {
-                return Err(format!("inline assembly uses {reg:?}, which the function's frame needs"));
+                return Err(format!("inline assembly that uses {reg:?}, which the frame needs"));
             }
             for file in [RegSet::GPRS, RegSet::VECTORS] {
                 let count = |accesses: &[Access]| {
@@ -78,7 +79,7 @@ impl Machine {
                 let results = count(&[Access::Def, Access::Tied, Access::EarlyTied]);
                 let needed = count(&[Access::EarlyDef]) + count(&[Access::Read]).max(results);
                 if needed > ((file & self.allocatable) - named).len() as usize {
-                    return Err("inline assembly needs more registers than there are".into());
+                    return Err("inline assembly that needs more registers than there are".into());
                 }
             }
         }

@@ -60,7 +60,7 @@ struct Piece {
 }
 
 /// Pushing and popping a register, once for each call of the function.
-const SAVE_COST: f32 = 0.9;
+const SAVE_COST: f32 = 0.6;
 /// Storing a value before a call and loading it again, as a multiple of one instruction there.
 const CALL_CROSSING_COST: f32 = 1.3;
 /// How often a piece may be turned out and still look for another register.

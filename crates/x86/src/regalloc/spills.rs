@@ -8,10 +8,17 @@ use rustc_hash::FxHashMap;
 
 use super::assign::Assigner;
 use super::instruction_cost;
+use super::liveness::Position;
 use crate::mir::{
     Access, Address, Anchor, Block, Code, Function, Inst, InstFlags, Op, Operand, PReg, Recipe, RegClass,
     Slot, VReg,
 };
+
+/// A dead value stays in the debugger's sight until its slot is reused, so slots are reused only once
+/// there are this many, and more would need long displacements.
+const PRIVATE_SLOTS: usize = 12;
+/// How many slots are looked at for one that is vacant.
+const MAX_SLOT_SEARCH: usize = 64;
 
 /// Where a value first is in a register.
 #[derive(Clone, Copy)]
@@ -26,6 +33,8 @@ pub struct Spills {
     slots: Vec<Option<Slot>>,
     /// The slot of each web, for each class among its members.
     shared: FxHashMap<(VReg, RegClass), Slot>,
+    /// The slots of webs, each with the position from which it is vacant.
+    tenancies: Vec<(Slot, Position)>,
     /// Empty when stores are to stay where the walk put them.
     definitions: Vec<Option<Definition>>,
     /// The cost of the stores of each value to its own slot.
@@ -37,6 +46,7 @@ impl Spills {
         Spills {
             slots: vec![None; f.vregs.len()],
             shared: FxHashMap::default(),
+            tenancies: Vec::new(),
             definitions: vec![None; if moves_stores { f.vregs.len() } else { 0 }],
             store_costs: FxHashMap::default(),
         }
@@ -107,10 +117,31 @@ impl Assigner<'_> {
     /// Where a value is spilled.
     pub fn slot(&mut self, value: VReg) -> Slot {
         self.existing_slot(value).unwrap_or_else(|| {
-            let slot = self.new_slot(value);
+            let slot = self.slot_for_web(value);
             self.spills.shared.extend(self.slot_owner(value).map(|owner| (owner, slot)));
             *self.spills.slots[value.index()].insert(slot)
         })
+    }
+
+    /// A slot that no other web needs while that of `value` lives.
+    fn slot_for_web(&mut self, value: VReg) -> Slot {
+        let Some((plan, (web, class))) = self.plan.zip(self.slot_owner(value)) else {
+            return self.new_slot(value);
+        };
+        let (start, end) = plan.webs.extents[web.index()];
+        let (slots, tenancies) = (&self.f.frame.slots, &mut self.spills.tenancies);
+        if tenancies.len() >= PRIVATE_SLOTS {
+            let recent = tenancies.iter_mut().rev().take(MAX_SLOT_SEARCH);
+            let vacant =
+                recent.filter(|(slot, free)| *free <= start && slots[*slot].size == class.size().into());
+            if let Some((slot, free)) = vacant.min_by_key(|tenancy| tenancy.1) {
+                *free = end;
+                return *slot;
+            }
+        }
+        let slot = self.new_slot(value);
+        self.spills.tenancies.push((slot, end));
+        slot
     }
 
     /// A fresh slot that fits a value. A ymm value is not worth realigning the frame for.

@@ -5,7 +5,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::liveness::{Affinity, Liveness, Segment, first_after};
+use super::liveness::{Affinity, Liveness, Position, Segment, first_after};
 use crate::mir::{Function, VReg};
 
 /// Sorted segments that do not overlap.
@@ -17,12 +17,15 @@ pub struct Webs {
     leaders: Vec<VReg>,
     /// The segments of all members, by representative.
     pub segments: SecondaryMap<VReg, Segments>,
+    /// From the start of the first of those to the end of the last.
+    pub extents: Vec<(Position, Position)>,
 }
 
 impl Webs {
     /// Joins the values of each affinity where that is possible, the costliest edges first.
     pub fn build(f: &Function, live: &mut Liveness) -> Webs {
-        let mut webs = Webs { leaders: f.vregs.keys().collect(), segments: SecondaryMap::new() };
+        let mut webs =
+            Webs { leaders: f.vregs.keys().collect(), segments: SecondaryMap::new(), extents: Vec::new() };
         webs.segments.resize(f.vregs.len());
         for value in f.vregs.keys() {
             webs.segments[value] = SmallVec::from_slice(live.segments(value));
@@ -34,6 +37,8 @@ impl Webs {
         for value in f.vregs.keys() {
             webs.leaders[value.index()] = webs.find(value);
         }
+        let extent = |segments: &Segments| Some((segments.first()?.start, segments.last()?.end));
+        webs.extents = webs.segments.values().map(|segments| extent(segments).unwrap_or_default()).collect();
         webs
     }
 
