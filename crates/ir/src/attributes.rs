@@ -391,3 +391,45 @@ impl Context {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_has_a_bit_and_can_be_found() {
+        let cx = Context::default();
+        let attribute = |&kind: &AttrKind| Attribute::Int(kind, kind as u64);
+        let all = cx.attrs(cx.attr_set(AttrKind::ALL.iter().rev().map(attribute)));
+        assert!(AttrKind::ALL.iter().all(|&kind| all.int(kind) == Some(kind as u64)));
+    }
+
+    #[test]
+    fn order_does_not_matter_except_that_the_later_of_a_kind_wins() {
+        let cx = Context::default();
+        let (cold, align) = (Attribute::Flag(AttrKind::Cold), |bytes| Attribute::Int(AttrKind::Align, bytes));
+        let text = Attribute::String { key: cx.intern("key"), value: cx.intern("value") };
+        let set = cx.attr_set([text.clone(), align(2), cold.clone(), align(8)]);
+        assert_eq!(set, cx.attr_set([cold, align(8), text.clone()]));
+        assert_eq!(cx.attrs(set).string(&cx, "key"), Some(&b"value"[..]));
+        assert_eq!(
+            cx.without_attr(cx.without_attr(set, AttrKind::Cold), AttrKind::Align),
+            cx.attr_set([text])
+        );
+        assert_eq!(
+            cx.attr_list(AttrSets { params: vec![AttrSet::EMPTY; 2], ..AttrSets::default() }),
+            AttrList::EMPTY
+        );
+    }
+
+    #[test]
+    fn memory_effects_split_by_location() {
+        let reads_arguments = MemoryEffects::READ.only(MemoryLocation::Argument);
+        assert!(reads_arguments.reads() && !reads_arguments.writes());
+        assert_eq!(
+            MemoryEffects::READ.without(MemoryLocation::Argument).union(reads_arguments),
+            MemoryEffects::READ
+        );
+        assert_eq!(Context::default().attrs(AttrSet::EMPTY).memory(), MemoryEffects::ANY);
+    }
+}

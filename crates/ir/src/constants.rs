@@ -360,3 +360,48 @@ impl Context {
         ))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_keep_their_values_on_both_sides_of_the_inline_range() {
+        let cx = Context::default();
+        for ty in [Type::I1, Type::I8, Type::int(24), Type::I32, Type::I64] {
+            let bits = ty.int_bits().unwrap();
+            for value in [0, 1, -1, (1 << 25) - 1, 1 << 25, -(1 << 25), -(1 << 25) - 1, i64::MAX, i64::MIN] {
+                let (id, unsigned) = (cx.const_int(ty, value), zero_extend(value as u64, bits));
+                assert_eq!((cx.const_type(id), cx.as_unsigned(id)), (ty, Some(unsigned)));
+                assert_eq!(cx.as_signed(id), Some(sign_extend(unsigned, bits)));
+                assert_eq!(cx.intern_constant(ty, Constant::Int(unsigned)), id);
+            }
+        }
+    }
+
+    #[test]
+    fn wide_integers_have_one_form() {
+        let (cx, ty) = (Context::default(), Type::int(65));
+        assert_eq!(cx.constant(cx.const_int(ty, -1)), Constant::WideInt(&[u64::MAX, 1]));
+        assert_eq!(cx.const_wide_int(ty, &[7, 2, 9]), cx.const_int(ty, 7));
+        assert_eq!(cx.const_wide_int(Type::I8, &[0x1ff, 1]), cx.const_int(Type::I8, -1));
+    }
+
+    #[test]
+    fn members_come_from_every_form_of_aggregate() {
+        let cx = Context::default();
+        let (ty, number) = (cx.array_type(Type::I16, 2), |value| cx.const_int(Type::I16, value));
+        let second = |form: Constant<'_>| cx.const_member(cx.intern_constant(ty, form), 1);
+        assert_eq!(second(Constant::Data(&[1, 0, 0xfe, 0xff])), Some(number(-2)));
+        assert_eq!(second(Constant::Aggregate(&[number(1), number(2)])), Some(number(2)));
+        assert_eq!(second(Constant::Zero), Some(number(0)));
+        assert_eq!(second(Constant::Poison), Some(cx.const_poison(Type::I16)));
+        assert_eq!(cx.const_member(cx.const_zero(ty), 2), None);
+    }
+
+    #[test]
+    fn negative_zero_is_not_zero() {
+        let cx = Context::default();
+        assert!(cx.is_zero(cx.const_zero(Type::F32)) && !cx.is_zero(cx.const_float(Type::F32, 1 << 31)));
+    }
+}

@@ -352,3 +352,61 @@ impl Context {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn context(layout: &str) -> Context {
+        let mut cx = Context::default();
+        cx.set_data_layout(DataLayout::parse(layout).unwrap());
+        cx
+    }
+
+    #[test]
+    fn x86_64_sizes_and_alignments() {
+        let cx = context(DataLayout::X86_64_ELF);
+        let (floats, bits) = (cx.vector_type(Type::F32, 3), cx.vector_type(Type::I1, 9));
+        for (ty, stored, allocated, align) in [
+            (Type::I1, 1, 1, 1),
+            (Type::int(24), 3, 4, 4),
+            (Type::int(65), 9, 16, 16),
+            (Type::int(257), 33, 48, 16),
+            (Type::F80, 10, 16, 16),
+            (Type::ptr(270), 4, 4, 4),
+            (floats, 12, 16, 16),
+            (bits, 2, 2, 2),
+            (cx.array_type(Type::int(24), 3), 12, 12, 4),
+        ] {
+            assert_eq!(
+                (cx.store_size(ty), cx.alloc_size(ty), cx.abi_align(ty).bytes()),
+                (stored, allocated, align),
+                "{ty:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn field_offsets_follow_the_layout_and_packing() {
+        let mut cx = context("");
+        let [padded, packed] =
+            [false, true].map(|packed| cx.struct_type(&[Type::I8, Type::I64, Type::I8], packed));
+        let facts = |cx: &Context, ty| (cx.member_at(ty, 1).unwrap().0, cx.alloc_size(ty));
+        assert_eq!([facts(&cx, padded), facts(&cx, packed)], [(4, 16), (1, 10)]);
+        cx.set_data_layout(DataLayout::unstated_x86_64());
+        assert_eq!(facts(&cx, padded), (8, 24));
+    }
+
+    #[test]
+    fn sizes_saturate() {
+        let cx = context("");
+        assert_eq!(cx.alloc_size(cx.array_type(cx.array_type(Type::I32, u64::MAX), 2)), u64::MAX);
+    }
+
+    #[test]
+    fn malformed_layouts_name_the_part_at_fault() {
+        for part in ["x", "i64", "i64:24", "i64:64:32", "p:0:8", "p:32:32:32:64", "m:q", "", "é"] {
+            assert_eq!(DataLayout::parse(&format!("e-{part}-S128")).unwrap_err().0, part);
+        }
+    }
+}

@@ -356,3 +356,32 @@ impl Context {
         removed
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn late_declarations_are_ordered_by_name_and_found_again() {
+        let mut cx = Context::default();
+        let ty = cx.function_type(Type::VOID, &[], false);
+        let [b, a] = ["b", "a"].map(|name| cx.declare_function(name, ty, AttrList::EMPTY));
+        let z = cx.add_global(Global::new(cx.intern("z"), ty, GlobalKind::Function(FunctionDecl::default())));
+        assert_eq!(cx.globals(), [z, a, b]);
+        assert_eq!(cx.declare_function("z", ty, AttrList::EMPTY), z);
+        cx.move_globals_last(&[z]);
+        assert_eq!(cx.globals(), [a, b, z]);
+    }
+
+    #[test]
+    fn renaming_updates_the_symbol_table_and_the_intrinsic() {
+        let mut cx = Context::default();
+        let id = cx.declare_function("old", cx.function_type(Type::VOID, &[], false), AttrList::EMPTY);
+        cx.rename_global(id, cx.intern("llvm.trap"));
+        assert_eq!(
+            [cx.find_global(cx.intern("old")), cx.find_global(cx.intern("llvm.trap"))],
+            [None, Some(id)]
+        );
+        assert_eq!(cx.global(id).as_function().unwrap().intrinsic, Some(Intrinsic::Trap));
+    }
+}

@@ -90,3 +90,20 @@ impl<T: Copy + Hash + Eq> Interner<Box<[T]>> {
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn racing_threads_agree_on_every_index() {
+        let table = Interner::<Box<[u32]>>::default();
+        let intern_all = || (0..2000).map(|number| table.intern_slice(&[number])).collect::<Vec<_>>();
+        let results = std::thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(intern_all)).map(|thread| thread.join().unwrap())
+        });
+        assert!(results.iter().all(|indices| *indices == results[0]));
+        assert!((0..).zip(&results[0]).all(|(number, &index)| **table.get(index) == [number]));
+        assert_eq!(table.len(), 2000);
+    }
+}

@@ -426,3 +426,37 @@ impl Context {
         bundles.0.checked_sub(1).map_or(&[], |index| self.bundles.get(index))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holds(predicate: IntPredicate, a: i8, b: i8) -> bool {
+        let order = if predicate.is_signed() { a.cmp(&b) } else { (a as u8).cmp(&(b as u8)) };
+        match predicate.keyword().trim_start_matches(['s', 'u']) {
+            "eq" => order.is_eq(),
+            "ne" => order.is_ne(),
+            "gt" => order.is_gt(),
+            "ge" => order.is_ge(),
+            "lt" => order.is_lt(),
+            _ => order.is_le(),
+        }
+    }
+
+    #[test]
+    fn integer_predicates_invert_and_swap() {
+        for &predicate in IntPredicate::ALL {
+            for (a, b) in [(0, 0), (0, 1), (1, 0), (-1, 0), (0, -1)] {
+                assert_eq!(holds(predicate.inverse(), a, b), !holds(predicate, a, b));
+                assert_eq!(holds(predicate.swapped(), b, a), holds(predicate, a, b));
+            }
+        }
+    }
+
+    #[test]
+    fn float_predicates_invert_and_swap() {
+        use FloatPredicate::*;
+        assert_eq!([Olt, Oeq, Ord, Uge].map(FloatPredicate::inverse), [Uge, Une, Uno, Olt]);
+        assert_eq!([Olt, Oeq, One, Uge].map(FloatPredicate::swapped), [Ogt, Oeq, One, Ule]);
+    }
+}

@@ -455,3 +455,32 @@ impl Context {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn literal_types_are_equal_by_structure_and_identified_structs_are_not() {
+        let cx = Context::default();
+        let literal = cx.struct_type(&[Type::I8], false);
+        assert_eq!(literal, cx.struct_type(&[Type::I8], false));
+        assert_ne!(literal, cx.struct_type(&[Type::I8], true));
+        assert_ne!(cx.array_type(Type::I8, 2), cx.vector_type(Type::I8, 2));
+        let identified = [(); 2].map(|()| cx.new_named_struct(Str::EMPTY));
+        assert!(cx.set_struct_body(identified[0], &[Type::I8], false));
+        assert!(!cx.set_struct_body(identified[0], &[Type::I16], false));
+        assert!(identified[0] != literal && identified[0] != identified[1]);
+        assert_eq!(cx.identified_structs(), identified);
+    }
+
+    #[test]
+    fn names_are_spelt_as_in_llvm() {
+        let cx = Context::default();
+        let vector = cx.intern_vector_type(VectorType { len: 2, element: Type::ptr(3), scalable: true });
+        let fields = cx.struct_type(&[cx.array_type(Type::F80, 4), Type::int(7)], true);
+        let function = cx.function_type(vector, &[fields], true);
+        assert_eq!(cx.type_name(function), "<vscale x 2 x ptr addrspace(3)> (<{ [4 x x86_fp80], i7 }>, ...)");
+        assert!(cx.contained_types(function).eq([vector, fields]));
+    }
+}

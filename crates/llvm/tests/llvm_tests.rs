@@ -16,8 +16,10 @@ use trueline_llvm::{ReadOptions, print, read};
 /// The release to compare. `TRUELINE_LLVM_RELEASES` names others, apart by spaces.
 const RELEASE: &str = "21";
 
-/// LLVM's lexer trips over metadata that follows a summary. The file is valid, and we read it.
-const WRONGLY_REJECTED: &str = "21/Assembler/thinlto-summary.ll";
+/// Where LLVM is at fault. Its lexer trips over metadata that follows a summary, which we read. And when it
+/// drops invalid debug info, it misses a location inside a cycle of loop metadata, which we drop too.
+const EXCEPTIONS: [&str; 2] =
+    ["21/Assembler/thinlto-summary.ll", "21/Verifier/llvm.loop-cu-strip-indirect.ll"];
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/llvm-tests");
@@ -28,7 +30,7 @@ fn main() {
             collect(&root.join(release), &mut files);
         }
         files.sort();
-        for file in files.into_iter().filter(|file| !file.ends_with(WRONGLY_REJECTED)) {
+        for file in files.into_iter().filter(|file| !EXCEPTIONS.iter().any(|name| file.ends_with(name))) {
             let name = file.strip_prefix(&root).expect("found under the root").display().to_string();
             trials.push(Trial::test(name, move || compare(&fs::read(&file)?)));
         }

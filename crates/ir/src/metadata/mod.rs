@@ -273,3 +273,43 @@ impl Context {
         scope
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_nodes_that_are_not_distinct_are_shared() {
+        let cx = Context::default();
+        let tuple = Node::tuple([Md::NULL, Md::string(Str::EMPTY)]);
+        assert_eq!(cx.intern_node(tuple.clone()), cx.intern_node(tuple.clone()));
+        assert_ne!(cx.intern_node(tuple.clone().distinct()), cx.intern_node(tuple.distinct()));
+    }
+
+    #[test]
+    fn a_reserved_node_can_refer_to_itself() {
+        let cx = Context::default();
+        let md = cx.reserve_node();
+        assert!(cx.node(md).is_none() && cx.define_node(md, Node::tuple([md])));
+        assert!(!cx.define_node(md, Node::tuple([])) && cx.tuple(md).eq([md]));
+    }
+
+    #[test]
+    fn mapping_references_leaves_numbers_alone() {
+        let cx = Context::default();
+        let [old, new] = [(); 2].map(|()| cx.reserve_node());
+        let block = LexicalBlock { scope: old, line: old.0, ..LexicalBlock::default() };
+        let mapped = cx.add_node(Node::from(block).map_references(|md| if md == old { new } else { md }));
+        assert_eq!(cx.node_as(mapped), Some(LexicalBlock { scope: new, ..block }));
+        assert_eq!(cx.node_as::<Subprogram>(mapped), None);
+    }
+
+    #[test]
+    fn an_argument_is_never_taken_for_a_fragment() {
+        let cx = Context::default();
+        let words = [dw_op::CONSTU, dw_op::LLVM_FRAGMENT, dw_op::PLUS, dw_op::STACK_VALUE];
+        for fragment in [None, Some(Fragment { offset: 8, size: 16 })] {
+            assert_eq!(cx.split_fragment(cx.expr_with_fragment(&words, fragment)), (&words[..], fragment));
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! The names of the DWARF constants and flags that debug metadata spells out.
 //!
-//! gimli names the standard constants. The tables here add the vendor ones that LLVM knows.
+//! gimli names the standard constants. The tables here leave out those that LLVM refuses, and add
+//! the vendor ones that it knows.
 
 use std::sync::OnceLock;
 
@@ -89,7 +90,11 @@ pub(crate) static TAG: Names = Names::new(
     "DWARF tag",
     "DW_TAG_",
     0xffff,
-    |value| gimli::DwTag(value).static_string(),
+    |value| {
+        gimli::DwTag(value)
+            .static_string()
+            .filter(|_| !matches!(value, 6 | 7 | 12 | 20 | 0x4090..=0x4092 | 0x8765..=0x8767))
+    },
     &[
         (0x42ff, "SUN_hi"),
         (0x4300, "LLVM_ptrauth_type"),
@@ -108,7 +113,11 @@ pub(crate) static OPERATION: Names = Names::new(
     "DWARF operation",
     "DW_OP_",
     0xff,
-    |value| gimli::DwOp(value.try_into().ok()?).static_string(),
+    |value| {
+        gimli::DwOp(value.try_into().ok()?)
+            .static_string()
+            .filter(|_| !matches!(value, 0xf0 | 0xf1 | 0xf4..=0xf7 | 0xf9 | 0xfa | 0xfd))
+    },
     &[
         (0xe1, "HP_is_value"),
         (0xe2, "HP_fltconst4"),
@@ -155,7 +164,6 @@ pub(crate) static LANGUAGE: Names = Names::new(
     &[],
 );
 
-/// LLVM refuses the names of the other languages, so they are written as numbers.
 fn llvm_names_language(value: u16) -> bool {
     matches!(value, 0x01..=0x28 | 0x2a..=0x39 | 0x3d | 0x40..=0x42 | 0x8001 | 0x8e57 | 0xb000)
 }

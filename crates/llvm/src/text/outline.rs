@@ -140,14 +140,16 @@ fn next_unindented_line(source: &[u8], start: usize) -> usize {
     lines.find(starts_entity).unwrap_or(source.len())
 }
 
-/// The first string that runs over the end of a line. In input that cannot be read, that is nearly always
-/// a missing quote, which turns the rest of the file inside out and so hides the real fault.
+/// The first string that runs over the end of a line, to what looks like the start of another. A missing
+/// quote turns the rest of the file inside out like that, and so hides the real fault.
 pub(crate) fn first_multiline_string(source: &[u8], start: usize) -> Option<usize> {
     let mut cursor = Cursor::new(source, start);
     while !cursor.at_end() && !cursor.rest().starts_with(b"/*") {
         let token = &source[cursor.span()];
+        let ends_well =
+            matches!(cursor.byte(token.len()), b' ' | b'\r' | b'\n' | b',' | b')' | b']' | b'}' | 0);
         if let Some(quote) = memchr(b'"', token)
-            && (token.len() == quote + 1 || token.contains(&b'\n'))
+            && (token.len() == quote + 1 || token.contains(&b'\n') && !ends_well)
         {
             return Some(cursor.position() + quote);
         }

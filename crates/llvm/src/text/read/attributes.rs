@@ -49,9 +49,7 @@ impl Reader<'_> {
             }
             parser.expect_entity_end(entity.end)?;
             drop(parser);
-            let group = self.symbols.attribute_groups.entry(number).or_default();
-            *group =
-                self.cx.attr_set([*group, set].iter().flat_map(|&set| self.cx.attrs(set).all()).cloned());
+            self.symbols.attribute_groups.insert(number, set);
         }
         Ok(())
     }

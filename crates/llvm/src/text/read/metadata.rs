@@ -133,6 +133,7 @@ impl Parser<'_> {
         if self.eat_word("!DIExpression") {
             return Ok(Md::expression(self.cursor.expression(self.cx)?));
         }
+        self.has_inline_nodes = true;
         self.nested(|parser| Ok(parser.cx.intern_node(parser.node_body(false)?)))
     }
 

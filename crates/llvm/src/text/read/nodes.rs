@@ -128,11 +128,11 @@ impl Reader<'_> {
                 let node = self.cx.node(entry.md(&self.cx)).filter(|node| !node.distinct);
                 hashes.extend(node.map(|node| FxBuildHasher.hash_one(node)));
             }
-            Ok((hashes, std::mem::take(&mut parser.unchecked_uses)))
+            Ok((hashes, parser.has_inline_nodes, std::mem::take(&mut parser.unchecked_uses)))
         })?;
-        let (hashes, uses): (Vec<_>, Vec<_>) = parsed.into_iter().unzip();
+        let (hashes, has_inline_nodes, uses): (Vec<_>, Vec<_>, Vec<_>) = parsed.into_iter().collect();
         let mut seen = FxHashSet::with_capacity_and_hasher(hashes.iter().map(Vec::len).sum(), FxBuildHasher);
-        if !hashes.iter().flatten().all(|&hash| seen.insert(hash)) {
+        if has_inline_nodes.contains(&true) || !hashes.iter().flatten().all(|&hash| seen.insert(hash)) {
             let merged = merge_equal_nodes(&mut self.cx);
             for md in self.symbols.nodes.entries.iter_mut().filter_map(|entry| entry.md.get_mut()) {
                 *md = md.node_index().map_or(*md, |index| merged[index]);

@@ -48,6 +48,8 @@ pub(super) struct Parser<'a> {
     pub cx: &'a Context,
     pub symbols: &'a Symbols<'a>,
     pub unchecked_uses: Vec<GlobalUse>,
+    /// Whether any node was written in place, and so may equal a numbered one.
+    pub has_inline_nodes: bool,
     pub attribute_cache: AttributeCache<'a>,
     pub type_traits: FxHashMap<Type, TypeTraits>,
     pub scratch: BodyScratch<'a>,
@@ -79,6 +81,7 @@ impl<'a> Parser<'a> {
             cx,
             symbols,
             unchecked_uses: Vec::new(),
+            has_inline_nodes: false,
             attribute_cache: AttributeCache::default(),
             type_traits: FxHashMap::default(),
             scratch: BodyScratch::default(),

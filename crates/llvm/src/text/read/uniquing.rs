@@ -1,6 +1,6 @@
 //! Merges nodes that are written twice. They are one node to LLVM, and alias analysis compares nodes by identity.
 //!
-//! LLVM's own output has no such pairs, so this runs only once the hashes of two nodes have met.
+//! LLVM's own output has no such pairs, so this runs only if two hashes meet or a node is written in place.
 
 use rustc_hash::FxHashMap;
 use trueline_ir::{Context, Md};
