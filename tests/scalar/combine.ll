@@ -92,3 +92,12 @@ define double @reciprocal(double %x) {
   %b = fdiv double %a, 3.0
   ret double %b
 }
+
+; CHECK-LABEL: @reinterpreted(
+; CHECK-NEXT: [[F:%.*]] = load double, ptr %p
+; CHECK-NEXT: ret double [[F]]
+define double @reinterpreted(ptr %p) {
+  %bits = load i64, ptr %p
+  %r = bitcast i64 %bits to double
+  ret double %r
+}

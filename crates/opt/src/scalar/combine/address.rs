@@ -118,8 +118,11 @@ impl Combiner<'_> {
         let retyped = self.make_after(load, Op::Load(access), to, &[self.func.operand(load, 0)]);
         self.func.copy_attachments(load, retyped);
         self.func.retain_attachments(retyped, |kind, _| kind == MdKind::TBAA || kind == MdKind::NONTEMPORAL);
-        let back = if to.is_ptr() && !from.is_ptr() { CastOp::PtrToInt } else { CastOp::BitCast };
-        Some(self.make_after(retyped, Op::Cast(back), from, &[retyped.into()]).into())
+        self.enqueue_users(user);
+        self.func.replace(self.cx, user, retyped);
+        // A variable shows the same bits whatever the type that they are held in.
+        self.func.replace_debug_uses(load, retyped);
+        self.erase_current()
     }
 
     /// Whether a scalar, or each lane of a vector, fills its bytes.

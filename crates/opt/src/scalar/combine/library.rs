@@ -129,8 +129,7 @@ impl Combiner<'_> {
         let differs = self.make_icmp(IntPredicate::Ne, difference, self.zero(word));
         let result = self.make_cast(CastOp::ZExt, differs, Type::I32);
         // A variable that holds the result would show the wrong number, so its records go with the call.
-        let Self { func, work, queued, .. } = self;
-        work.extend(func.users(inst).filter(|&user| queued.insert(user)));
+        self.enqueue_users(inst);
         self.func.replace_real_uses(inst, result);
         self.erase_current()
     }

@@ -38,7 +38,7 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
     work.extend(cfg.reverse_postorder().iter().rev().flat_map(|&block| func.insts_reversed(block)));
     let mut queued = EntitySet::with_capacity(func.inst_count());
     queued.extend(work.iter().copied());
-    let (visits, current) = (VISITS_PER_INSTRUCTION * work.len(), work[0]);
+    let (visits, current) = (VISITS_PER_INSTRUCTION * (work.len() + 16), work[0]);
     let mut combiner = Combiner { cx: pass.cx, func, current, work, queued, changed: false };
     for _ in 0..visits {
         let Some(inst) = combiner.work.pop() else { break };
@@ -47,6 +47,7 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
             combiner.visit(inst);
         }
     }
+    debug_assert!(combiner.work.is_empty(), "the rules go round in a circle");
     Changed::Instructions.when(combiner.changed)
 }
 
@@ -77,8 +78,7 @@ impl Combiner<'_> {
         let Some(result) = simplify(self.cx, self.func, inst).or_else(|| self.rewrite(inst)) else { return };
         self.changed = true;
         if self.func.has_inst(inst) {
-            let Self { func, work, queued, .. } = self;
-            work.extend(func.users(inst).filter(|&user| queued.insert(user)));
+            self.enqueue_users(inst);
             if result == inst.into() {
                 self.enqueue(result);
             } else {
@@ -135,6 +135,10 @@ impl Combiner<'_> {
 
     fn enqueue(&mut self, value: Value) {
         self.work.extend(value.as_inst().filter(|&inst| self.queued.insert(inst)));
+    }
+
+    fn enqueue_users(&mut self, inst: Inst) {
+        self.work.extend(self.func.users(inst).filter(|&user| self.queued.insert(user)));
     }
 
     /// Looks again at a value that has lost a use: it may be dead, or its last user may now absorb it.
