@@ -36,6 +36,7 @@ use crate::features::Features;
 /// Compiles a verified module that has the data layout of x86-64 to an object file or to assembly text.
 pub fn compile(module: Module, options: &Options) -> Result<Vec<u8>, Error> {
     let Module { cx, mut bodies } = module;
+    error::check_module_flags(&cx)?;
     let emitted = cx.globals().into_iter().filter(|&id| emit::is_emitted(cx.global(id)));
     let functions: Vec<_> = emitted.filter_map(|id| bodies.take(id)).collect();
     let outcomes: Vec<_> =

@@ -89,10 +89,16 @@ impl Selector<'_> {
                 _ => None,
             })
         };
+        let features = attrs.string(cx, "target-features").unwrap_or_default();
+        let asks_for =
+            |start: &str| features.split(|&byte| byte == b',').any(|it| it.starts_with(start.as_bytes()));
         let properties = [
             (!function.gc.is_empty(), "a garbage collector"),
             (function.prefix.is_some(), "prefix data"),
             (function.prologue.is_some(), "prologue data"),
+            (asks_for("+retpoline"), "retpolines"),
+            (asks_for("+harden-sls") || asks_for("+lvi-"), "hardening against speculation"),
+            (asks_for("+soft-float"), "software floating point"),
         ];
         (kind.or_else(key).map(|name| format!("the `{name}` attribute")))
             .or_else(|| {
