@@ -379,6 +379,11 @@ impl Context {
         self.attrs(self.attr_sets(list).param(index))
     }
 
+    /// Whether anything in the module may have an attribute, which is quicker to ask than where.
+    pub fn mentions_attr(&self, kind: AttrKind) -> bool {
+        (0..self.attributes.sets.len()).any(|index| self.attrs(AttrSet(index)).has(kind))
+    }
+
     /// `set` with one more attribute, which replaces any of its kind.
     pub fn with_attr(&self, set: AttrSet, attribute: Attribute) -> AttrSet {
         self.attr_set(self.attrs(set).all().iter().cloned().chain([attribute]))

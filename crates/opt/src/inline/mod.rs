@@ -15,7 +15,7 @@ mod unwind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use trueline_ir::{Context, Function, GlobalId, Module, Op};
+use trueline_ir::{AttrKind, Context, Function, GlobalId, Module, Op};
 
 use self::cost::Summary;
 use self::graph::Graph;
@@ -68,6 +68,9 @@ struct Walk<'a> {
 }
 
 pub(crate) fn run(runner: &Runner<'_>, module: &mut Module, plan: &BottomUp) -> Result<(), Error> {
+    if plan.inlining == Inlining::Forced && !module.cx.mentions_attr(AttrKind::AlwaysInline) {
+        return Ok(());
+    }
     let graph = Graph::new(module, plan.inlining);
     let borrowers = graph.lend_personalities(&mut module.cx);
     let walk = Walk {
