@@ -5,26 +5,35 @@ use trueline_ir::analysis::Cfg;
 use trueline_ir::{Block, Context, Function, Inst, MdKind, Op, Use, Value};
 
 use super::{PhiTable, Row, fold_phis};
+use crate::pass::PassContext;
 
 /// How many edges a bypass may add to the phis of its target, over all of them.
 const MAX_NEW_INPUTS: usize = 256;
 
 /// Says whether anything changed.
-pub(super) fn reshape(cx: &Context, func: &mut Function) -> bool {
-    let mut changed = merge_chains(cx, func);
-    if func.blocks().any(|block| forwards_to(func, block).is_some()) {
-        let cfg = Cfg::new(func);
-        let mut bypassed = false;
-        // A target goes before the empty blocks that lead to it, so a chain of them is handled once.
-        for &target in cfg.reverse_postorder().iter().rev() {
-            bypassed |= func.has_block(target) && bypass_into(cx, func, &cfg, target);
-        }
-        if bypassed {
-            merge_chains(cx, func);
-        }
-        changed |= bypassed;
+pub(super) fn reshape(pass: &mut PassContext<'_>) -> bool {
+    let merged = merge_chains(pass.cx, pass.func);
+    if merged {
+        pass.forget_control_flow();
     }
-    changed
+    let func = &*pass.func;
+    let mut targets: Vec<Block> = func.blocks().filter_map(|block| forwards_to(func, block)).collect();
+    if targets.is_empty() {
+        return merged;
+    }
+    let (cx, cfg) = (pass.cx, pass.cfg());
+    // A target goes before the empty blocks that lead to it, so a chain of them is handled once.
+    targets.sort_unstable_by_key(|&target| std::cmp::Reverse(cfg.rpo_number(target)));
+    targets.dedup();
+    let mut bypassed = false;
+    for target in targets {
+        bypassed |= pass.func.has_block(target) && bypass_into(cx, pass.func, &cfg, target);
+    }
+    if bypassed {
+        merge_chains(cx, pass.func);
+        pass.forget_control_flow();
+    }
+    merged || bypassed
 }
 
 /// The block that always runs just before this one, and only before this one.
@@ -57,12 +66,15 @@ pub(super) fn merge_chains(cx: &Context, func: &mut Function) -> bool {
     !ends.is_empty()
 }
 
-/// Where a block jumps to, if it has nothing else but phis.
+/// Where a block jumps to, if it has nothing else but phis and may be worth bypassing.
 fn forwards_to(func: &Function, block: Block) -> Option<Block> {
     let jump = func.terminator(block);
     let is_empty = *func.op(jump) == Op::Br && func.prev(jump).is_none_or(|inst| func.is_phi(inst));
     let is_free = is_empty && block != func.entry() && !func.is_address_taken(block);
-    is_free.then(|| func.block_operand(jump, 0)).filter(|&target| target != block)
+    let target = is_free.then(|| func.block_operand(jump, 0)).filter(|&target| target != block)?;
+    // On a critical edge, the back end would need the block again to set the phis.
+    let sets_phis = func.prev(jump).is_none() && func.phis(target).next().is_some();
+    (!sets_phis || is_jumped_to(func, block)).then_some(target)
 }
 
 /// Sends the predecessors of the empty blocks before `target` straight there.
@@ -144,7 +156,6 @@ fn rows_after_bypass(func: &Function, table: &PhiTable, block: Block) -> Option<
     let Some(through) = table.rows.get(&block) else { return Some(SmallVec::new()) };
     let own = PhiTable::load(func, block);
     let shared = through.len().saturating_sub(own.phis.len());
-    // On a critical edge, the back end would need the block again to set the phis.
     if shared > 0 && !is_jumped_to(func, block) || shared * (func.users(block).count() - 1) > MAX_NEW_INPUTS {
         return None;
     }

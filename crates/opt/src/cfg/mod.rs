@@ -31,7 +31,11 @@ pub(crate) fn simplify(pass: &mut PassContext<'_>) -> Changed {
         if round > 0 && !folded {
             break;
         }
-        let reshaped = blocks::reshape(pass.cx, pass.func) | conditions::join_tests(pass.cx, pass.func);
+        let mut reshaped = blocks::reshape(pass);
+        if conditions::join_tests(pass.cx, pass.func) {
+            pass.forget_control_flow();
+            reshaped = true;
+        }
         changed |= folded | reshaped;
         if !reshaped {
             break;
