@@ -13,7 +13,7 @@ int main(void) {
     assert(sum == -15);
     __asm__("{subl %1, %0|sub %0, %1}" : "+r"(sum) : "r"(seven));
     assert(sum == -22);
-    __asm__("add %0, 5" : "+m"(table[0]));
+    __asm__("add dword ptr %0, 5" : "+m"(table[0]));
     assert(table[0] == 6);
 
     unsigned a, b, c, d;

@@ -285,7 +285,10 @@ impl Assigner<'_> {
     fn place_read(&mut self, inst: &mut Inst, at: usize) {
         let value = self.f.operands[at].vreg;
         let regs = self.values[value.index()].regs;
-        let allowed = regs - (self.reserved - self.locked);
+        // Assembly may overwrite a clobbered register before it reads the other operands.
+        let is_asm = matches!(inst.op, Op::Asm | Op::AsmGoto);
+        let allowed =
+            regs - (self.reserved - self.locked) - if is_asm { inst.clobbers } else { RegSet::EMPTY };
         let reg = match (allowed - self.doomed).first().or(allowed.first()) {
             Some(reg) => reg,
             None if inst.op == Op::Nothing || regs.is_empty() && self.fold(inst, at) => return,
