@@ -118,7 +118,8 @@ pub(crate) struct LineTable<'a> {
     directory_numbers: FxHashMap<&'a [u8], u32>,
     /// Each file with the number of its directory. The first is the unit's own.
     files: Vec<(u32, SourceFile<'a>)>,
-    file_numbers: FxHashMap<(u32, &'a [u8]), u32>,
+    /// By the whole path, which a front end may split in several ways.
+    file_numbers: FxHashMap<Vec<u8>, u32>,
     pub program: Buffer,
 }
 
@@ -136,9 +137,7 @@ impl<'a> LineTable<'a> {
         table
     }
 
-    /// The number by which rows and entries refer to a file. Files count from 1.
-    ///
-    /// DWARF 5 also has a file 0, the unit's own, but tools disagree about references to it, so it is repeated.
+    /// The number by which rows and entries refer to a file. Before DWARF 5, files count from 1.
     pub fn number_of(&mut self, mut file: SourceFile<'a>) -> u32 {
         if file.name.is_empty() {
             // An empty name would end the list of files before DWARF 5.
@@ -148,9 +147,13 @@ impl<'a> LineTable<'a> {
             self.directories.push(file.directory);
             self.directories.len() as u32 - 1
         });
-        *self.file_numbers.entry((directory, file.name)).or_insert_with(|| {
+        let path = match file.name {
+            [b'/', ..] => file.name.to_vec(),
+            name => [self.directories[directory as usize], b"/", name].concat(),
+        };
+        *self.file_numbers.entry(path).or_insert_with(|| {
             self.files.push((directory, file));
-            self.files.len() as u32
+            self.files.len() as u32 - u32::from(self.version >= 5)
         })
     }
 
@@ -190,8 +193,8 @@ impl<'a> LineTable<'a> {
         if has_checksums {
             out.raw(&[DW_LNCT_MD5.0 as u8, DW_FORM_data16.0 as u8]);
         }
-        out.uleb(self.files.len() as u64 + 1);
-        for (directory, file) in self.files[..1].iter().chain(&self.files) {
+        out.uleb(self.files.len() as u64);
+        for (directory, file) in &self.files {
             out.string(file.name);
             out.uleb(*directory);
             if let Some(md5) = file.md5.filter(|_| has_checksums) {

@@ -243,6 +243,7 @@ impl Function {
         }
         let (bits, result_bits) = (word_bits(base)?, word_bits(inst.into())?);
         match *self.op(inst) {
+            Op::Cast(CastOp::Trunc) if result_bits.is_multiple_of(8) => {}
             Op::Cast(CastOp::SExt) => derivation.extend(Extension::Sign, bits),
             Op::Cast(CastOp::ZExt | CastOp::Trunc | CastOp::PtrToInt | CastOp::IntToPtr)
                 if bits != result_bits =>
