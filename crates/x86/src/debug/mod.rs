@@ -93,7 +93,7 @@ fn locate_fixed_variables(
 ) {
     let mut pieces = Vec::new();
     for (index, variable) in variables.list.iter().enumerate().filter(|(_, variable)| !variable.moves) {
-        let mut resolver = Resolver { subject, variables, relations, places: None };
+        let mut resolver = Resolver { subject, variables, relations, places: None, has_entry_values: false };
         resolver.variable(variable, |atom| variables.atoms[atom as usize].initial, &mut pieces);
         // gdb skips only a prologue that sets up a frame pointer. Where it stops in another, the arguments
         // have not been stored yet.

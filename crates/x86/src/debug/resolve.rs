@@ -43,6 +43,9 @@ pub(super) struct Resolver<'a> {
     pub relations: &'a Relations,
     /// `None` to find only what is true everywhere.
     pub places: Option<Places<'a>>,
+    /// Whether the debugger can look up the caller's arguments. For a variable of an inlined function gdb
+    /// evaluates them in the wrong frame, and shows garbage.
+    pub has_entry_values: bool,
 }
 
 impl Resolver<'_> {
@@ -226,7 +229,7 @@ impl Resolver<'_> {
         let arguments = code.operands_of(entry_instruction(code)?);
         let argument = arguments.iter().find(|operand| operand.vreg == vreg && operand.access.is_def())?;
         let is_described =
-            self.subject.is_optimised && value.as_arg().is_some() && code.class(vreg).size() <= 8;
+            self.has_entry_values && value.as_arg().is_some() && code.class(vreg).size() <= 8;
         is_described.then(|| Operand::EntryValue(argument.reg.dwarf_number()))
     }
 

@@ -324,7 +324,7 @@ impl Sweep<'_> {
     fn look_for(&mut self, index: u32, offset: u32) {
         let variable = &self.watch.variables.list[index as usize];
         let mut pieces = std::mem::take(&mut self.pieces);
-        self.with_resolver(|resolver, state| {
+        self.with_resolver(variable.inlined_at.is_none(), |resolver, state| {
             resolver.variable(variable, |atom| state.get(atom), &mut pieces)
         });
         self.watch.settle(index, &self.dependencies);
@@ -332,12 +332,12 @@ impl Sweep<'_> {
         self.pieces = pieces;
     }
 
-    fn with_resolver<T>(&mut self, work: impl FnOnce(&mut Resolver, &State) -> T) -> T {
+    fn with_resolver<T>(&mut self, is_outermost: bool, work: impl FnOnce(&mut Resolver, &State) -> T) -> T {
         self.dependencies.clear();
         let Watch { variables, moves, ref slots, .. } = self.watch;
         let places = Places { state: &self.state, moves, slots, dependencies: &mut self.dependencies };
         let mut resolver =
-            Resolver { subject: self.subject, variables, relations: self.relations, places: Some(places) };
+            Resolver { subject: self.subject, variables, relations: self.relations, places: Some(places), has_entry_values: is_outermost && self.describes_calls };
         work(&mut resolver, &self.state)
     }
 
@@ -346,8 +346,10 @@ impl Sweep<'_> {
         let Subject { cx, func, code, .. } = self.subject;
         let source = source.filter(|&inst| func.op(inst).as_call().is_some());
         let passed = source.map_or(&[][..], |inst| func.call_args(cx, inst));
+        let loc = source.and_then(|inst| func.origin(inst).loc());
+        let is_outermost = loc.is_some_and(|loc| func.location(loc).inlined_at.is_none());
         let is_tail = call.op == Op::TailCall;
-        let (callee, arguments) = self.with_resolver(|resolver, _| {
+        let (callee, arguments) = self.with_resolver(is_outermost, |resolver, _| {
             let callee = match (call.callee(), source) {
                 (Some(Symbol::Global(function)), _) => Callee::Direct(function),
                 (None, Some(inst)) if call.op == Op::Call => {
