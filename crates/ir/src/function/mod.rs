@@ -96,6 +96,21 @@ impl Function {
         }
     }
 
+    /// Like [`Self::new`], in the arenas of a body that is no longer needed. Building one body after another this
+    /// way and keeping a clone of each wastes no memory on growth.
+    pub fn recycle(self, cx: &Context, global: GlobalId) -> Function {
+        let Function {
+            mut insts, mut blocks, mut operands, mut locations, mut records, mut attachments, ..
+        } = self;
+        insts.clear();
+        blocks.clear();
+        operands.clear();
+        locations.clear();
+        records.clear();
+        attachments.clear();
+        Function { insts, blocks, operands, locations, records, attachments, ..Function::new(cx, global) }
+    }
+
     /// Makes room for about this many more instructions.
     pub fn reserve(&mut self, insts: usize) {
         self.insts.reserve(insts);

@@ -11,7 +11,7 @@ use trueline_ir::verify::drop_invalid_debug_info;
 use super::codes::{MAGIC, NAME_ENTRY, WRAPPER_MAGIC, block, constant, identification, metadata, ty};
 use super::stream::{
     Abbreviation, BLOCK_INFO, BitWriter, Block, BlockFormat, BlockInfo, BlockWriter, Cursor, Entry, Field,
-    Tail,
+    FieldBuffer, Tail,
 };
 use crate::{ReadOptions, read, write_bitcode};
 
@@ -74,12 +74,12 @@ fn decode(bytes: &[u8]) -> Vec<Item> {
 }
 
 fn decode_block(block: Block, outer_info: &BlockInfo, items: &mut Vec<Item>) {
-    let (mut reader, mut fields, mut info) = (block.open(outer_info), Vec::new(), None);
+    let (mut reader, mut fields, mut info) = (block.open(outer_info), FieldBuffer::default(), None);
     items.push(Item::Enter(block.id));
     loop {
         match reader.next(&mut fields).unwrap() {
             Entry::Record(code) => {
-                items.push(Item::Record { code, fields: fields.clone(), blob: reader.blob().to_vec() })
+                items.push(Item::Record { code, fields: fields.to_vec(), blob: reader.take_blob().to_vec() })
             }
             Entry::Block(nested) if nested.id == BLOCK_INFO => info = BlockInfo::read(nested).ok(),
             Entry::Block(nested) => decode_block(nested, info.as_ref().unwrap_or(outer_info), items),

@@ -14,7 +14,7 @@ use crate::bitcode::encoding::{
     FUNCTION_POSITION, MEMORY_VERSION_SHIFT, attribute_form as form, decode_signed,
 };
 use crate::bitcode::error::{Result, corrupt, unsupported};
-use crate::bitcode::stream::BlockReader;
+use crate::bitcode::stream::{BlockReader, FieldBuffer};
 
 /// The last parameter that may have attributes. A list takes room for all those before it.
 const MAX_POSITION: u64 = 1 << 16;
@@ -29,7 +29,7 @@ const ASYNCHRONOUS_UNWIND_TABLE: u64 = 2;
 pub type Groups = FxHashMap<u64, (u64, AttrSet)>;
 
 pub fn read_groups(cx: &Context, types: &TypeTable, mut block: BlockReader) -> Result<Groups> {
-    let (mut groups, mut buffer) = (Groups::default(), Vec::new());
+    let (mut groups, mut buffer) = (Groups::default(), FieldBuffer::default());
     while let Some(code) = block.next_record(&mut buffer)? {
         if code != code::GROUP {
             corrupt!("unknown record {code} among the attribute groups");
@@ -55,13 +55,13 @@ pub fn read_groups(cx: &Context, types: &TypeTable, mut block: BlockReader) -> R
 }
 
 pub fn read_lists(cx: &Context, groups: &Groups, mut block: BlockReader) -> Result<Vec<AttrList>> {
-    let (mut lists, mut buffer) = (Vec::new(), Vec::new());
+    let (mut lists, mut buffer) = (Vec::new(), FieldBuffer::default());
     while let Some(code) = block.next_record(&mut buffer)? {
         if code != code::LIST {
             corrupt!("unknown record {code} among the attribute lists");
         }
         let mut sets = AttrSets::default();
-        for id in &buffer {
+        for id in buffer.iter() {
             let &(position, set) = groups.get(id).ok_or_else(|| undefined("attribute group", *id))?;
             let place = match position {
                 FUNCTION_POSITION => &mut sets.function,

@@ -18,7 +18,7 @@ use crate::MAX_NESTING;
 use crate::bitcode::codes::constant as code;
 use crate::bitcode::encoding::{decode_flags, decode_signed};
 use crate::bitcode::error::{Error, Result, corrupt, unsupported};
-use crate::bitcode::stream::BlockReader;
+use crate::bitcode::stream::{BlockReader, FieldBuffer};
 
 /// A splat takes a few bits in the file, and a word for each lane in memory.
 const MAX_SPLAT_LANES: u32 = 1 << 16;
@@ -39,7 +39,7 @@ pub fn read_constants(
     values: &mut Values,
     block_addresses: &mut Vec<BlockAddress>,
     mut block: BlockReader,
-    buffer: &mut Vec<u64>,
+    buffer: &mut FieldBuffer,
 ) -> Result<()> {
     let (mut waiting, mut waiting_fields, mut ty) = (Vec::new(), Vec::new(), Type::I32);
     while let Some(code) = block.next_record(buffer)? {

@@ -16,10 +16,7 @@ use super::tables::{Tables, TypedValue, Values, undefined};
 use crate::bitcode::codes::{block, function as code, name};
 use crate::bitcode::encoding::decode_flags;
 use crate::bitcode::error::{Result, corrupt};
-use crate::bitcode::stream::{self, BlockInfo, BlockReader, Entry};
-
-/// A low estimate of the bits that an instruction takes with its position and its share of the metadata.
-const BITS_PER_INSTRUCTION: usize = 100;
+use crate::bitcode::stream::{self, BlockInfo, BlockReader, Entry, FieldBuffer};
 
 /// What a function block refers to outside itself.
 pub struct ModuleScope<'a> {
@@ -41,7 +38,8 @@ pub struct Body {
 /// Memory that one thread reuses from function to function.
 #[derive(Default)]
 pub struct Scratch {
-    fields: Vec<u64>,
+    function: Option<Function>,
+    fields: FieldBuffer,
     values: Vec<TypedValue>,
     metadata: Vec<MetadataEntry>,
     operands: Vec<Value>,
@@ -56,7 +54,10 @@ pub fn read_function(
     let mut reader = FunctionReader {
         cx: scope.cx,
         tables: scope.tables,
-        function: Function::new(scope.cx, global),
+        function: match scratch.function.take() {
+            Some(spare) => spare.recycle(scope.cx, global),
+            None => Function::new(scope.cx, global),
+        },
         values: Values::after(scope.values),
         metadata: Metadata::after(scope.metadata),
         operands: Vec::new(),
@@ -75,9 +76,8 @@ pub fn read_function(
     reader.swap_scratch(scratch);
     reader.read(scope, block, &mut scratch.fields)?;
     reader.swap_scratch(scratch);
-    let FunctionReader { mut function, attachments, block_addresses, .. } = reader;
-    function.shrink_to_fit();
-    Ok(Body { function, attachments, block_addresses })
+    let FunctionReader { function, attachments, block_addresses, .. } = reader;
+    Ok(Body { function: scratch.function.insert(function).clone(), attachments, block_addresses })
 }
 
 pub struct FunctionReader<'a> {
@@ -113,10 +113,10 @@ impl FunctionReader<'_> {
         std::mem::swap(&mut self.operands, &mut scratch.operands);
     }
 
-    fn read(&mut self, scope: &ModuleScope, block: stream::Block, buffer: &mut Vec<u64>) -> Result<()> {
+    fn read(&mut self, scope: &ModuleScope, block: stream::Block, buffer: &mut FieldBuffer) -> Result<()> {
         let arguments = self.function.arg_types().iter().enumerate();
         self.values.own.extend(arguments.map(|(index, &ty)| TypedValue::new(Value::arg(index), ty)));
-        self.function.reserve(block.bits() / BITS_PER_INSTRUCTION);
+
         let (mut reader, mut forward_seen) = (block.open(scope.info), 0);
         loop {
             let code = match reader.next(buffer)? {
@@ -209,7 +209,7 @@ impl FunctionReader<'_> {
         &mut self,
         scope: &ModuleScope,
         block: stream::Block,
-        buffer: &mut Vec<u64>,
+        buffer: &mut FieldBuffer,
     ) -> Result<()> {
         let (cx, tables, reader) = (self.cx, self.tables, block.open(scope.info));
         match block.id {
@@ -226,7 +226,7 @@ impl FunctionReader<'_> {
     }
 
     /// Each record has pairs of a kind and a node, after the index of an instruction unless they are the function's.
-    fn read_attachments(&mut self, mut block: BlockReader, buffer: &mut Vec<u64>) -> Result<()> {
+    fn read_attachments(&mut self, mut block: BlockReader, buffer: &mut FieldBuffer) -> Result<()> {
         let mut attachments = smallvec::SmallVec::<[_; 8]>::new();
         while block.next_record(buffer)?.is_some() {
             let (inst, pairs) = buffer.as_rchunks();
@@ -251,7 +251,7 @@ impl FunctionReader<'_> {
         Ok(())
     }
 
-    fn read_names(&mut self, mut block: BlockReader, buffer: &mut Vec<u64>) -> Result<()> {
+    fn read_names(&mut self, mut block: BlockReader, buffer: &mut FieldBuffer) -> Result<()> {
         while let Some(code) = block.next_record(buffer)? {
             let mut fields = Fields::new(buffer);
             let named = match code {

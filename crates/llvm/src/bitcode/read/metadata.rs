@@ -13,7 +13,7 @@ use crate::bitcode::codes::metadata as code;
 use crate::bitcode::encoding::LANGUAGE_IS_NAME;
 use crate::bitcode::error::{Result, corrupt, unsupported};
 use crate::bitcode::node_layout::{Codec, EXPRESSION_HEADER, NodeLayout, PTR_AUTH_FIELDS, slot_of};
-use crate::bitcode::stream::{BlockReader, Cursor};
+use crate::bitcode::stream::{BlockReader, Cursor, FieldBuffer};
 
 /// How many fields a derived type has when the last is its pointer authentication.
 const DERIVED_TYPE_FIELDS: usize = 14;
@@ -82,7 +82,7 @@ pub fn read_metadata(
     values: &Values,
     metadata: &mut Metadata,
     mut block: BlockReader,
-    buffer: &mut Vec<u64>,
+    buffer: &mut FieldBuffer,
 ) -> Result<Roots> {
     let mut reader = NodeReader { cx, metadata, unfinished: Vec::new(), forward: Vec::new() };
     let (mut roots, mut name) = (Roots::default(), None);
@@ -110,7 +110,7 @@ pub fn read_metadata(
                 MetadataEntry::List(reader.metadata.lists.len() as u32 - 1)
             }
             code::STRINGS => {
-                read_strings(cx, &mut reader.metadata.entries.own, fields, block.blob())?;
+                read_strings(cx, &mut reader.metadata.entries.own, fields, block.take_blob())?;
                 continue;
             }
             code::NAME => {

@@ -20,7 +20,7 @@ use trueline_ir::Module;
 use self::fields::Fields;
 use super::codes::{MAGIC, WRAPPER_MAGIC, block, identification};
 use super::error::{Result, corrupt, unsupported};
-use super::stream::{Block, BlockInfo, Cursor};
+use super::stream::{Block, BlockInfo, Cursor, FieldBuffer};
 use crate::{ReadError, ReadOptions};
 
 /// The version of LLVM whose format this is.
@@ -75,7 +75,7 @@ fn unwrap(bytes: &[u8]) -> Result<&[u8]> {
 /// Refuses a later LLVM outright, because it may have given a known record a new meaning.
 fn check_identification(block: Block, producer: &mut String) -> Result<()> {
     let info = BlockInfo::default();
-    let (mut reader, mut buffer) = (block.open(&info), Vec::new());
+    let (mut reader, mut buffer) = (block.open(&info), FieldBuffer::default());
     while let Some(code) = reader.next_record(&mut buffer)? {
         let mut fields = Fields::new(&buffer);
         match code {
@@ -105,6 +105,6 @@ fn llvm_version(producer: &str) -> Option<u32> {
 fn read_string_table<'a>(block: Block<'a>) -> Result<&'a [u8]> {
     let info = BlockInfo::default();
     let mut reader = block.open(&info);
-    reader.next_record(&mut Vec::new())?;
-    Ok(reader.blob())
+    reader.next_record(&mut FieldBuffer::default())?;
+    Ok(reader.take_blob())
 }

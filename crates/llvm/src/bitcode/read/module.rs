@@ -16,14 +16,14 @@ use crate::ReadOptions;
 use crate::bitcode::codes::{block, module as code};
 use crate::bitcode::encoding::MODULE_VERSION;
 use crate::bitcode::error::{Result, corrupt, unsupported};
-use crate::bitcode::stream::{BLOCK_INFO, Block, BlockInfo, BlockReader, Entry};
+use crate::bitcode::stream::{BLOCK_INFO, Block, BlockInfo, BlockReader, Entry, FieldBuffer};
 
 /// The ids of metadata kinds index a table. LLVM counts them up from zero.
 const MAX_METADATA_KIND: u64 = 1 << 20;
 
 pub fn read(block: Block, strings: Option<&[u8]>, options: &ReadOptions) -> Result<Module> {
     let no_info = BlockInfo::default();
-    let (mut block, mut buffer) = (block.open(&no_info), Vec::new());
+    let (mut block, mut buffer) = (block.open(&no_info), FieldBuffer::default());
     if block.next_record(&mut buffer)? != Some(code::VERSION)
         || buffer.len() != 1
         || buffer[0] > MODULE_VERSION
@@ -107,12 +107,18 @@ impl<'a> ModuleReader<'a> {
                     &mut self.values,
                     &mut self.block_addresses,
                     reader,
-                    &mut Vec::new(),
+                    &mut FieldBuffer::default(),
                 )?;
             }
             block::METADATA => {
-                let roots =
-                    read_metadata(cx, tables, &self.values, &mut self.metadata, reader, &mut Vec::new())?;
+                let roots = read_metadata(
+                    cx,
+                    tables,
+                    &self.values,
+                    &mut self.metadata,
+                    reader,
+                    &mut FieldBuffer::default(),
+                )?;
                 cx.named_metadata.extend(roots.named);
                 for (global, attachment) in roots.attachments {
                     cx.global_mut(global).attachments.push(attachment);
@@ -185,7 +191,7 @@ fn label_block(module: &mut Module, function: GlobalId, label: u32) -> Result<()
 }
 
 fn read_names(cx: &Context, mut block: BlockReader) -> Result<Vec<Str>> {
-    let (mut names, mut buffer) = (Vec::new(), Vec::new());
+    let (mut names, mut buffer) = (Vec::new(), FieldBuffer::default());
     while block.next_record(&mut buffer)?.is_some() {
         names.push(Fields::new(&buffer).rest_as_string(cx));
     }
@@ -193,7 +199,7 @@ fn read_names(cx: &Context, mut block: BlockReader) -> Result<Vec<Str>> {
 }
 
 fn read_metadata_kinds(cx: &Context, mut block: BlockReader) -> Result<Vec<Option<MdKind>>> {
-    let (mut kinds, mut buffer) = (Vec::new(), Vec::new());
+    let (mut kinds, mut buffer) = (Vec::new(), FieldBuffer::default());
     while block.next_record(&mut buffer)?.is_some() {
         let mut fields = Fields::new(&buffer);
         let id @ ..MAX_METADATA_KIND = fields.next()? else {

@@ -8,7 +8,7 @@ use super::tables::look_up;
 use crate::MAX_NESTING;
 use crate::bitcode::codes::ty as code;
 use crate::bitcode::error::{Result, corrupt, unsupported};
-use crate::bitcode::stream::BlockReader;
+use crate::bitcode::stream::{BlockReader, FieldBuffer};
 
 /// The module's types by id.
 #[derive(Default)]
@@ -22,7 +22,7 @@ impl TypeTable {
 
     pub fn read(cx: &Context, mut block: BlockReader) -> Result<Self> {
         let mut reader = TypeReader { cx, types: Vec::new(), depths: Vec::new(), depth: 0, name: Str::EMPTY };
-        let (mut buffer, mut struct_names) = (Vec::new(), FxHashSet::default());
+        let (mut buffer, mut struct_names) = (FieldBuffer::default(), FxHashSet::default());
         while let Some(code) = block.next_record(&mut buffer)? {
             let mut fields = Fields::new(&buffer);
             match code {

@@ -59,20 +59,25 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// `vbr(6)`, in which most of a file is stored. The length of a field is hard to predict, so up to
-    /// eight chunks are joined without a branch.
+    /// `vbr(6)`, in which most of a file is stored. Most fields have one chunk. The length of the others is
+    /// hard to predict, so up to four chunks are joined without a branch.
     #[inline(always)]
     pub fn vbr6(&mut self) -> u64 {
-        let word = self.peek();
-        let last_chunks = !word & 0x8208_2082_0820;
+        let word = self.peek() as u32;
+        if word & 0x20 == 0 {
+            self.bit += 6;
+            return (word & 0x1f).into();
+        }
+        let last_chunks = !word & 0x82_0820;
         if last_chunks == 0 {
-            return self.vbr(6);
+            let value;
+            (value, *self) = long_vbr6(*self);
+            return value;
         }
         self.bit += last_chunks.trailing_zeros() as usize + 1;
         let fives = word & (last_chunks ^ (last_chunks - 1));
-        let tens = (fives & 0x01f0_1f01_f01f) | (fives & 0x7c07_c07c_07c0) >> 1;
-        let twenties = (tens & 0x0003_ff00_03ff) | (tens & 0x3ff0_003f_f000) >> 2;
-        (twenties & 0xf_ffff) | (twenties >> 24) << 20
+        let tens = (fives & 0x1_f01f) | (fives & 0x7c_07c0) >> 1;
+        ((tens & 0x3ff) | (tens >> 12) << 10).into()
     }
 
     /// Moves to the next 32-bit boundary.
@@ -90,6 +95,12 @@ impl<'a> Cursor<'a> {
         self.align();
         Ok(bytes)
     }
+}
+
+/// Takes the cursor by value, so that the address of the hot one is never taken.
+#[cold]
+fn long_vbr6(mut cursor: Cursor) -> (u64, Cursor) {
+    (cursor.vbr(6), cursor)
 }
 
 #[cold]

@@ -8,7 +8,7 @@ mod read;
 mod write;
 
 pub use cursor::Cursor;
-pub use read::{Block, BlockInfo, BlockReader, Entry};
+pub use read::{Block, BlockInfo, BlockReader, Entry, FieldBuffer};
 pub use write::{BitWriter, BlockFormat, BlockWriter};
 
 const END_BLOCK: u64 = 0;
@@ -94,13 +94,13 @@ mod tests {
 
         let info = BlockInfo::default();
         let block = Block::next_at_top_level(&mut Cursor::new(&bytes)).unwrap();
-        let (mut reader, mut fields) = (block.open(&info), Vec::new());
+        let (mut reader, mut fields) = (block.open(&info), FieldBuffer::default());
         for (code, expected) in &records {
             assert_eq!(reader.next_record(&mut fields).unwrap(), Some(*code));
-            assert_eq!(&fields, expected);
+            assert_eq!(*fields, **expected);
         }
         assert_eq!(reader.next_record(&mut fields).unwrap(), Some(3));
-        assert_eq!((&fields[..], reader.blob()), (&[9][..], &b"hello"[..]));
+        assert_eq!((&fields[..], reader.take_blob()), (&[9][..], &b"hello"[..]));
         assert_eq!(reader.next_record(&mut fields).unwrap(), None);
     }
 }

@@ -4,10 +4,10 @@
 //! the bits that are left before anything is allocated for it.
 
 use super::{
-    Abbreviation, CHAR6, Cursor, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, FIRST_ABBREVIATION, Field,
-    SET_BLOCK_ID, TOP_LEVEL_WIDTH, Tail, UNABBREVIATED,
+    Abbreviation, CHAR6, Cursor, END_BLOCK, ENTER_BLOCK, FIRST_ABBREVIATION, Field, SET_BLOCK_ID,
+    TOP_LEVEL_WIDTH, Tail, UNABBREVIATED,
 };
-use crate::bitcode::error::{Result, corrupt};
+use crate::bitcode::error::{Error, Result, corrupt};
 
 /// Literal fields take no bits, so without a limit a small file could expand quadratically.
 const MAX_ABBREVIATION_FIELDS: u64 = 256;
@@ -69,7 +69,7 @@ impl BlockInfo {
     /// Decodes a block of id [`super::BLOCK_INFO`].
     pub fn read(block: Block) -> Result<Self> {
         let (mut info, empty) = (Self::default(), Self::default());
-        let (mut reader, mut fields) = (block.open(&empty), Vec::new());
+        let (mut reader, mut fields) = (block.open(&empty), FieldBuffer::default());
         let mut target = None;
         loop {
             let code = reader.next_record(&mut fields)?;
@@ -82,6 +82,34 @@ impl BlockInfo {
                 None => return Ok(info),
             }
         }
+    }
+}
+
+/// The fields of a record. Its memory stays initialised, so that a record is decoded straight into a slice.
+#[derive(Default)]
+pub struct FieldBuffer {
+    storage: Vec<u64>,
+    len: usize,
+}
+
+impl FieldBuffer {
+    /// Keeps the fields that are there. Any more have arbitrary values.
+    #[inline(always)]
+    fn resize(&mut self, len: usize) -> &mut [u64] {
+        if len > self.storage.len() {
+            self.storage.resize(len, 0);
+        }
+        self.len = len;
+        &mut self.storage[..len]
+    }
+}
+
+impl std::ops::Deref for FieldBuffer {
+    type Target = [u64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u64] {
+        &self.storage[..self.len]
     }
 }
 
@@ -104,51 +132,76 @@ pub struct BlockReader<'a, 'i> {
 
 impl<'a> BlockReader<'a, '_> {
     /// Decodes the next item. The fields of a record replace the contents of `fields`.
-    pub fn next(&mut self, fields: &mut Vec<u64>) -> Result<Entry<'a>> {
-        // A local copy stays in registers.
-        let mut cursor = self.cursor;
-        fields.clear();
-        self.blob = &[];
-        let entry = loop {
-            match cursor.fixed(self.width) {
-                END_BLOCK => break Entry::End,
-                ENTER_BLOCK => break Entry::Block(out_of_line(&mut cursor, Block::after_entry)?),
-                DEFINE_ABBREVIATION => self.local.push(out_of_line(&mut cursor, read_abbreviation)?),
-                UNABBREVIATED => {
-                    let code = cursor.vbr6();
-                    let count = read_count(&mut cursor, 6)?;
-                    fields.extend((0..count).map(|_| cursor.vbr6()));
-                    break Entry::Record(narrow(code));
-                }
-                id => {
-                    let index = (id - FIRST_ABBREVIATION) as usize;
-                    let found = self.shared.get(index).or_else(|| self.local.get(index - self.shared.len()));
-                    let Some(abbreviation) = found else {
-                        corrupt!("a record uses abbreviation {id}, which is not defined");
-                    };
-                    let code = read_field(&mut cursor, abbreviation.code);
-                    fields.extend(abbreviation.fields.iter().map(|&field| read_field(&mut cursor, field)));
-                    match abbreviation.tail {
-                        Tail::None => {}
-                        Tail::Array(element) => {
-                            let count = read_count(&mut cursor, least_bits(element))?;
-                            fields.extend((0..count).map(|_| read_field(&mut cursor, element)));
-                        }
-                        Tail::Blob => self.blob = out_of_line(&mut cursor, read_blob)?,
-                    }
-                    break Entry::Record(narrow(code));
+    #[inline]
+    pub fn next(&mut self, fields: &mut FieldBuffer) -> Result<Entry<'a>> {
+        loop {
+            // A local copy stays in registers.
+            let mut cursor = self.cursor;
+            let id = cursor.fixed(self.width);
+            if id < UNABBREVIATED {
+                self.cursor = cursor;
+                match self.read_structure(id)? {
+                    Some(entry) => return Ok(entry),
+                    None => continue,
                 }
             }
+            let code;
+            if id == UNABBREVIATED {
+                code = cursor.vbr6();
+                let count = read_count(&mut cursor, 6)?;
+                for field in fields.resize(count) {
+                    *field = cursor.vbr6();
+                }
+            } else {
+                let index = (id - FIRST_ABBREVIATION) as usize;
+                let found = self.shared.get(index).or_else(|| self.local.get(index - self.shared.len()));
+                let Some(abbreviation) = found else { return Err(undefined_abbreviation(id)) };
+                code = read_field(&mut cursor, abbreviation.code);
+                let head = abbreviation.fields.len();
+                for (field, &layout) in fields.resize(head).iter_mut().zip(&abbreviation.fields) {
+                    *field = read_field(&mut cursor, layout);
+                }
+                match abbreviation.tail {
+                    Tail::None => {}
+                    Tail::Array(element) => {
+                        let count = read_count(&mut cursor, least_bits(element))?;
+                        for field in &mut fields.resize(head + count)[head..] {
+                            *field = read_field(&mut cursor, element);
+                        }
+                    }
+                    Tail::Blob => (self.blob, cursor) = read_blob(cursor)?,
+                }
+            }
+            self.cursor = cursor;
+            self.check_bounds()?;
+            return Ok(Entry::Record(narrow(code)));
+        }
+    }
+
+    /// Anything but a record; `None` for the definition of an abbreviation.
+    #[inline(never)]
+    fn read_structure(&mut self, id: u64) -> Result<Option<Entry<'a>>> {
+        let entry = match id {
+            END_BLOCK => Some(Entry::End),
+            ENTER_BLOCK => Some(Entry::Block(Block::after_entry(&mut self.cursor)?)),
+            _ => {
+                self.local.push(read_abbreviation(&mut self.cursor)?);
+                None
+            }
         };
-        if cursor.overran() {
+        self.check_bounds().map(|()| entry)
+    }
+
+    #[inline(always)]
+    fn check_bounds(&self) -> Result<()> {
+        if self.cursor.overran() {
             corrupt!("a record runs past the end of its block");
         }
-        self.cursor = cursor;
-        Ok(entry)
+        Ok(())
     }
 
     /// The code of the next record, skipping nested blocks; `None` at the end.
-    pub fn next_record(&mut self, fields: &mut Vec<u64>) -> Result<Option<u32>> {
+    pub fn next_record(&mut self, fields: &mut FieldBuffer) -> Result<Option<u32>> {
         loop {
             match self.next(fields)? {
                 Entry::Record(code) => return Ok(Some(code)),
@@ -158,19 +211,15 @@ impl<'a> BlockReader<'a, '_> {
         }
     }
 
-    /// The blob of the last record, or nothing.
-    pub fn blob(&self) -> &'a [u8] {
-        self.blob
+    /// The blob of the last record that had one, once.
+    pub fn take_blob(&mut self) -> &'a [u8] {
+        std::mem::take(&mut self.blob)
     }
 }
 
-/// Runs a rare step on a copy of the cursor, so that the address of the hot one is never taken.
-#[inline(always)]
-fn out_of_line<'a, T>(cursor: &mut Cursor<'a>, step: impl FnOnce(&mut Cursor<'a>) -> T) -> T {
-    let mut copy = *cursor;
-    let result = step(&mut copy);
-    *cursor = copy;
-    result
+#[cold]
+fn undefined_abbreviation(id: u64) -> Error {
+    Error::corrupt(format_args!("a record uses abbreviation {id}, which is not defined"))
 }
 
 fn narrow(value: u64) -> u32 {
@@ -206,10 +255,10 @@ fn read_count(cursor: &mut Cursor, bits: u32) -> Result<usize> {
     Ok(count as usize)
 }
 
-fn read_blob<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8]> {
+fn read_blob(mut cursor: Cursor<'_>) -> Result<(&[u8], Cursor<'_>)> {
     let length = cursor.vbr6();
     cursor.align();
-    cursor.bytes(length)
+    Ok((cursor.bytes(length)?, cursor))
 }
 
 fn read_abbreviation(cursor: &mut Cursor) -> Result<Abbreviation> {
