@@ -22,6 +22,11 @@ const MAX_SIMULATED: u32 = 300;
 /// The largest function that moves into its only caller, and how many levels may have moved into it.
 const MAX_MOVED: u32 = 1500;
 const MAX_MOVED_DEPTH: u32 = 10;
+/// How many levels may have been inlined into a function that is inlined in turn. Each level costs its
+/// frame in the debug info, even if it adds no code.
+const MAX_DEPTH: u32 = 48;
+/// This many instructions that cost nothing count as one, or they could multiply without bound.
+const FREE_PER_UNIT: u32 = 16;
 /// A caller of this size takes in only what does not make it larger.
 const MAX_CALLER: u32 = 30_000;
 /// The most bytes that inlining adds to a frame, and to that of a recursive function.
@@ -62,7 +67,7 @@ impl Summary {
     pub fn of(cx: &Context, func: &Function, depth: u32) -> Summary {
         let obstacle = legal::Obstacle::of_function(cx, func);
         let mut summary = Summary {
-            size: 0,
+            size: size(cx, func),
             frame_bytes: 0,
             depth,
             obstacle,
@@ -71,7 +76,6 @@ impl Summary {
             passes_vectors: false,
         };
         for inst in func.all_insts() {
-            summary.size += inst_size(cx, func, inst);
             summary.obstacle = summary.obstacle.max(legal::Obstacle::of_inst(cx, func, inst));
             match func.op(inst) {
                 Op::Alloca(_) => match func.static_alloca_size(cx, inst) {
@@ -121,7 +125,7 @@ impl Growth {
         calls: Option<u32>,
     ) -> bool {
         let summary = &callee.summary;
-        if summary.frame_bytes > self.frame_room || summary.has_dynamic_alloca {
+        if summary.frame_bytes > self.frame_room || summary.has_dynamic_alloca || summary.depth >= MAX_DEPTH {
             return false;
         }
         let calls = calls.filter(|_| site.nesting == 0 && self.size < MAX_CALLER);
@@ -177,7 +181,8 @@ pub(super) fn is_cold(cx: &Context, func: &Function, call: Inst) -> bool {
 }
 
 pub(super) fn size(cx: &Context, func: &Function) -> u32 {
-    func.all_insts().map(|inst| inst_size(cx, func, inst)).sum()
+    func.all_insts().map(|inst| (FREE_PER_UNIT * inst_size(cx, func, inst)).max(1)).sum::<u32>()
+        / FREE_PER_UNIT
 }
 
 fn inst_size(cx: &Context, func: &Function, inst: Inst) -> u32 {

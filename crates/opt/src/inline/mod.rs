@@ -162,6 +162,9 @@ impl Walk<'_> {
             .then(|| Facts::infer(cx, job.pass.func, &job.pass.cfg()))
             .flatten();
         drop(job);
+        if inlined.any() {
+            body::drop_codeless_instances(&mut body);
+        }
         self.runner.compact(cx, &mut body);
         let (summary, sees) = (Summary::of(cx, &body, caller.depth()), caller.still_seen(&body));
         Ok(Finished { body, summary, facts, sees, is_unoptimised, was_inlined: AtomicBool::new(false) })

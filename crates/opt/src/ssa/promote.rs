@@ -282,19 +282,28 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// For each block, the joins where its dominance ends.
+/// For each block, the joins where its dominance ends, apart from some that follow from the others: a block
+/// in a loop lists the header, and leaves the loops further out to that. Deep nests then stay linear.
 fn dominance_frontiers(func: &Function, cfg: &Cfg, dominators: &Dominators) -> Vec<SmallVec<[Block; 2]>> {
     let mut frontiers = vec![SmallVec::new(); func.block_count()];
-    for &join in cfg.reverse_postorder() {
+    for &join in cfg.reverse_postorder().iter().rev() {
         let above = dominators.immediate(join);
         for &from in cfg.predecessors(join) {
             let mut cursor = Some(from);
             while let Some(block) = cursor.filter(|_| cursor != above) {
-                if frontiers[block.index()].last() == Some(&join) {
+                let latest = frontiers[block.index()].last().copied();
+                if latest == Some(join) {
                     break;
                 }
-                frontiers[block.index()].push(join);
-                cursor = dominators.immediate(block);
+                let is_inner_header = |&header: &Block| {
+                    header != block
+                        && dominators.dominates(header, block)
+                        && above.is_some_and(|above| dominators.depth(header) > dominators.depth(above))
+                };
+                cursor = latest.filter(is_inner_header).or_else(|| {
+                    frontiers[block.index()].push(join);
+                    dominators.immediate(block)
+                });
             }
         }
     }
