@@ -2,7 +2,7 @@
 
 use trueline_ir::{
     BinaryOp, CastOp, ConstId, Constant, Context, GlobalId, GlobalKind, Linkage, Op, TlsModel, Type, Value,
-    constant_gep_offset,
+    Visibility, constant_gep_offset,
 };
 
 use super::parts::{Part, scalar_class};
@@ -144,8 +144,13 @@ impl Selector<'_> {
     /// The place `offset` bytes past a global; for a thread-local one, past this thread's copy.
     pub(super) fn global_address(&mut self, id: GlobalId, offset: i64) -> Address {
         let (global, symbol) = (self.cx.global(id), Symbol::Global(id));
+        // Code that is not position-independent calls every function as if it were local. For one in a
+        // shared library, the linker would turn a displacement into the address of a stub, not of the function.
+        let may_be_stub = global.as_function().is_some_and(|function| !function.has_body)
+            && global.visibility == Visibility::Default;
         // A weak symbol that is missing is at 0, which no displacement from `rip` reaches.
         let is_near = global.binds_locally()
+            && !may_be_stub
             && global.linkage != Linkage::ExternWeak
             && !matches!(global.kind, GlobalKind::IFunc { .. });
         let start = match global.thread_local {
