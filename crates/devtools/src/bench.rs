@@ -88,6 +88,16 @@ pub struct Benchmark<'a> {
 }
 
 impl Benchmark<'_> {
+    /// The machine and the tools, without which the tables cannot be compared with others.
+    pub fn conditions(&self) -> Result<String> {
+        let processors = std::fs::read_to_string("/proc/cpuinfo")?;
+        let model = processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+        let model = model.map_or("an unknown processor", |(_, model)| model.trim());
+        let (cores, runs) = (std::thread::available_parallelism()?, self.runs);
+        let llvm = Command::new("llvm-config-22").arg("--version").run()?.stdout;
+        Ok(format!("{cores} cores of {model}; LLVM {}; best of {runs}.\n", llvm.trim()))
+    }
+
     /// Measures one part, and returns its table.
     pub fn table(&self, part: Part) -> Result<String> {
         let mut rows = Vec::new();

@@ -213,6 +213,7 @@ fn main() -> Result<()> {
                 runs,
                 with_peer: !no_peer,
             };
+            println!("{}", benchmark.conditions()?);
             parts.into_iter().try_for_each(|part| benchmark.table(part).map(|table| println!("{table}")))
         }
         Task::Scale { shapes, levels, runs } => {

@@ -23,6 +23,7 @@ impl Checker<'_> {
             exception_type: None,
             has_restricted_values: self.has_restricted_arguments(func),
         };
+        self.subprograms.clear();
         let mut debug_info = debug::BodyChecker::new(cx, func);
         for block in func.blocks() {
             let mut is_past_phis = false;

@@ -59,7 +59,13 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
         checker.global(module, id).map_err(|fault| fault.at(cx, Site::Global(id)))?;
         module.bodies.get(id).map_or(Ok(()), |func| checker.function(func))
     };
-    let first = globals.par_iter().map_init(|| Checker::new(cx), check_global).find_map_first(Result::err);
+    // A checker lasts for one piece, so the pieces are only as small as balance needs.
+    let piece = globals.len() / (8 * rayon::current_num_threads());
+    let first = globals
+        .par_iter()
+        .with_min_len(piece)
+        .map_init(|| Checker::new(cx), check_global)
+        .find_map_first(Result::err);
     first.map_or(Ok(()), Err)?;
     globals::check_together(cx, &globals)?;
     named::check(cx)?;

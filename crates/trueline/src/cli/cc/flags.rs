@@ -101,7 +101,8 @@ const TABLE: &[(Route, &str)] = &[
         "-W* -w -pedantic -pedantic-errors --pedantic -Qunused-arguments -fdiagnostics-* -fno-diagnostics-* \
          -fcolor-diagnostics -fno-color-diagnostics -fansi-escape-codes -fcaret-diagnostics -fno-caret-diagnostics \
          -ferror-limit=* -fmax-errors=* -fmessage-length=* -fshow-column -fno-show-column -fmacro-backtrace-limit=* \
-         -ftemplate-backtrace-limit=*",
+         -ftemplate-backtrace-limit=* -fno-spell-checking -fno-show-source-location -fshow-source-location \
+         -fparse-all-comments",
     ),
     // The language.
     (
@@ -115,7 +116,8 @@ const TABLE: &[(Route, &str)] = &[
          -fstrict-flex-arrays=* -fcommon -fno-common -fexceptions -fno-exceptions -fcxx-exceptions \
          -fno-cxx-exceptions -frtti -fno-rtti -fthreadsafe-statics -fno-threadsafe-statics -fsized-deallocation \
          -fno-sized-deallocation -faligned-new -fchar8_t -fno-char8_t -fpermissive -ftemplate-depth=* \
-         -fconstexpr-* -felide-constructors -fno-elide-constructors -fuse-cxa-atexit -fno-use-cxa-atexit",
+         -fconstexpr-* -felide-constructors -fno-elide-constructors -fuse-cxa-atexit -fno-use-cxa-atexit \
+         -fblocks -fno-blocks -fdigraphs -fno-digraphs -ftrigraphs -fno-trigraphs -fdefer-ts -fno-operator-names",
     ),
     // What the optimiser may assume, which the front end writes into the IR.
     (
@@ -128,7 +130,11 @@ const TABLE: &[(Route, &str)] = &[
          -fno-optimize-sibling-calls -fno-fast-math -fmath-errno -fno-math-errno -ffinite-math-only \
          -fno-finite-math-only -fsigned-zeros -fno-signed-zeros -fassociative-math -fno-associative-math \
          -freciprocal-math -fno-reciprocal-math -fno-unsafe-math-optimizations -fno-trapping-math \
-         -fno-rounding-math -ffp-contract=* -fexcess-precision=* -fcx-limited-range -fno-cx-limited-range",
+         -fno-rounding-math -ffp-contract=* -fexcess-precision=* -fcx-limited-range -fno-cx-limited-range \
+         -fcomplex-arithmetic=* -fstrict-float-cast-overflow -fno-strict-float-cast-overflow -fstrict-return \
+         -fno-strict-return -fapprox-func -fno-approx-func -fhonor-nans -fno-honor-nans -fhonor-infinities \
+         -fno-honor-infinities -finline-hint-functions -fno-trapv -fkeep-static-consts -fstruct-path-tbaa \
+         -fno-struct-path-tbaa -fpointer-tbaa -fno-pointer-tbaa",
     ),
     // Symbols and frames, likewise.
     (
@@ -138,7 +144,8 @@ const TABLE: &[(Route, &str)] = &[
          -momit-leaf-frame-pointer -mno-omit-leaf-frame-pointer -mred-zone -mno-red-zone -funwind-tables \
          -fno-unwind-tables -fasynchronous-unwind-tables -fno-asynchronous-unwind-tables -fstack-protector \
          -fstack-protector-strong -fstack-protector-all -fno-stack-protector --param_ --param=* \
-         -fstack-clash-protection -fno-stack-clash-protection",
+         -fstack-clash-protection -fno-stack-clash-protection -falign-functions -falign-functions=* -mstackrealign \
+         -fdirect-access-external-data -fno-direct-access-external-data",
     ),
     // Debug info.
     (
@@ -155,22 +162,35 @@ const TABLE: &[(Route, &str)] = &[
         Route::FrontEnd,
         "-m64 -march=* -mtune=* -mfpmath=sse -masm=* -mmmx -msse* -mssse3 -mavx -mavx2 -mfma -mf16c -mbmi -mbmi2 \
          -mlzcnt -mpopcnt -mmovbe -maes -mpclmul -msha -madx -mcx16 -mcrc32 -mrdrnd -mrdseed -mxsave -mno-mmx \
-         -mno-sse3 -mno-ssse3 -mno-sse4* -mno-avx* -mno-fma -mno-f16c -mno-bmi -mno-bmi2 -mno-lzcnt -mno-popcnt",
+         -mno-sse3 -mno-ssse3 -mno-sse4* -mno-avx* -mno-fma -mno-f16c -mno-bmi -mno-bmi2 -mno-lzcnt -mno-popcnt \
+         -mavx512* -mavxvnni -mvaes -mvpclmulqdq -mgfni -mfxsr -mxsaveopt -mprfchw -mclflushopt -mclwb -msahf -mtbm \
+         -mxop -mfma4 -mno-aes -mno-pclmul -mno-sha -mno-movbe -mno-adx -mno-xop -mno-fma4 -mhard-float",
     ),
     (Route::FrontEndAndLinker, "-pthread --sysroot_ --sysroot=* -ffast-math -funsafe-math-optimizations"),
     (
         Route::Linker,
         "-l? -L? -Wl,* -Xlinker_ -z_ -u_ -e_ -T? -B? -r -s -static -static-pie -pie -no-pie -rdynamic -nostdlib \
-         -nostartfiles -nodefaultlibs -nolibc -static-libgcc -shared-libgcc -static-libstdc++ -fuse-ld=*",
+         -nostartfiles -nodefaultlibs -nolibc -static-libgcc -shared-libgcc -static-libstdc++ -fuse-ld=* \
+         -nostdlib++",
     ),
     (Route::Assembler, "-Wa,* -Xassembler_"),
     (
         Route::Harmless,
         "-pipe -no-canonical-prefixes -fintegrated-as -integrated-as -fverbose-asm -fno-verbose-asm -frandom-seed=* \
          -fno-lto -fno-sanitize=* -fno-openmp -fno-profile-* -fcf-protection=none -mcmodel=small -gz=none \
-         -gno-split-dwarf -fno-addrsig -funroll-loops -fno-vectorize -fno-slp-vectorize -fno-tree-vectorize \
-         -fno-tree-slp-vectorize -fno-merge-functions -fzero-initialized-in-bss -fuse-init-array -fno-stack-check \
+         -gno-split-dwarf -fno-addrsig -fno-fat-lto-objects -gstrict-dwarf -gno-strict-dwarf \
+         -fno-merge-functions -fzero-initialized-in-bss -fuse-init-array -fno-stack-check \
          -stdlib=libstdc++ -Wa,--noexecstack",
+    ),
+    // Hints for optimisers other than ours, which no program can depend on.
+    (
+        Route::Harmless,
+        "-fvectorize -fno-vectorize -fslp-vectorize -fno-slp-vectorize -ftree-* -fno-tree-* -funroll-loops \
+         -funroll-all-loops -fpeel-loops -funswitch-loops -fno-unswitch-loops -fgcse* -fno-gcse* -fipa-* -fno-ipa-* \
+         -fweb -ftracer -frename-registers -fschedule-insns* -fno-schedule-insns* -fexpensive-optimizations \
+         -fno-expensive-optimizations -fstrength-reduce -fno-strength-reduce -finline-limit* -fno-crossjumping \
+         -freorder-blocks -fno-reorder-blocks -fprefetch-loop-arrays -falign-loops* -falign-jumps* -falign-labels* \
+         -fno-align-* -fconserve-stack -fvar-tracking* -fno-var-tracking* -fno-defer-pop -mprefer-vector-width=*",
     ),
     (Route::Refused("Trueline generates code for x86-64 only"), "-m32 -mx32 -m16 -arch_"),
     (Route::Refused("only the small code model is implemented"), "-mcmodel=*"),
@@ -180,10 +200,6 @@ const TABLE: &[(Route, &str)] = &[
     (
         Route::Refused("profiling and coverage are not implemented"),
         "-p -pg --coverage -fprofile-* -fcoverage-* -ftest-coverage -finstrument-* -mfentry",
-    ),
-    (
-        Route::Refused("there is no vectoriser"),
-        "-fvectorize -fslp-vectorize -ftree-vectorize -ftree-slp-vectorize",
     ),
     (
         Route::Refused("control-flow hardening is not implemented"),
