@@ -204,6 +204,7 @@ impl Expander<'_> {
         } else {
             return Some(self.call_intrinsic(Intrinsic::from_keyword(operation)?, ty, &operands));
         };
-        Some(self.inst(op, ty, &operands).into())
+        let flags = if operation == "fcmps" { super::native::SIGNALLING } else { Default::default() };
+        Some(self.with_flags(op, flags, ty, &operands))
     }
 }

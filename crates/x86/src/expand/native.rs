@@ -10,6 +10,9 @@ use super::masked::is_masked;
 use crate::features::Features;
 use crate::layout::Packed;
 
+/// Marks an `fcmp` that raises the invalid exception for a quiet NaN too. The IR gives this flag no meaning there.
+pub(crate) const SIGNALLING: trueline_ir::Flags = trueline_ir::Flags::EXACT;
+
 /// Whether selection takes an instruction as it is, if only to refuse it.
 #[inline]
 pub(super) fn is_selectable(cx: &Context, func: &Function, inst: Inst, features: Features) -> bool {

@@ -52,7 +52,7 @@ impl Selector<'_> {
     fn is_worth_repeating(&self, comparison: Inst) -> bool {
         let [left, right] = self.func.operand_array(comparison);
         let is_word = word_bits(self.type_of(left)).is_some();
-        if self.is_local(comparison) {
+        if self.is_local(comparison) && !self.raises_float_flags(comparison) {
             return is_word || self.has_one_use(comparison);
         }
         // With a constant, the operand takes no more registers than the result would.
@@ -84,7 +84,7 @@ impl Selector<'_> {
         // A comparison that is made several times must not absorb a load each time.
         let absorbs = self.has_one_use(inst) || inst == self.current && self.is_sole_comparison(inst);
         match *self.func.op(inst) {
-            Op::FCmp(predicate) => self.compare_floats(predicate, left, right, absorbs),
+            Op::FCmp(predicate) => self.compare_floats(inst, predicate, absorbs),
             Op::ICmp(predicate) if word_bits(self.type_of(left)).is_none() => {
                 self.compare_wide_ints(predicate, left, right)
             }

@@ -5,6 +5,7 @@ use trueline_ir::{BinaryOp, CastOp, FloatPredicate, Inst, Op, Type, Value};
 use super::Selector;
 use super::parts::integer_class;
 use super::shapes::{Alu, Shift, Sse};
+use crate::expand::native::SIGNALLING;
 use crate::mir::{Address, Code, Condition, RegClass, VReg};
 
 /// An operation on `float`, and the same on `double`.
@@ -21,6 +22,7 @@ impl Scalar {
     const MAX: Self = Self(Sse(Code::Maxss_xmm_xmmm32, Code::VEX_Vmaxss_xmm_xmm_xmmm32), Sse(Code::Maxsd_xmm_xmmm64, Code::VEX_Vmaxsd_xmm_xmm_xmmm64));
     const SQRT: Self = Self(Sse(Code::Sqrtss_xmm_xmmm32, Code::VEX_Vsqrtss_xmm_xmm_xmmm32), Sse(Code::Sqrtsd_xmm_xmmm64, Code::VEX_Vsqrtsd_xmm_xmm_xmmm64));
     const COMPARE: Self = Self(Sse(Code::Ucomiss_xmm_xmmm32, Code::VEX_Vucomiss_xmm_xmmm32), Sse(Code::Ucomisd_xmm_xmmm64, Code::VEX_Vucomisd_xmm_xmmm64));
+    const COMPARE_SIGNALLING: Self = Self(Sse(Code::Comiss_xmm_xmmm32, Code::VEX_Vcomiss_xmm_xmmm32), Sse(Code::Comisd_xmm_xmmm64, Code::VEX_Vcomisd_xmm_xmmm64));
     const MASK: Self = Self(Sse(Code::Cmpss_xmm_xmmm32_imm8, Code::VEX_Vcmpss_xmm_xmm_xmmm32_imm8), Sse(Code::Cmpsd_xmm_xmmm64_imm8, Code::VEX_Vcmpsd_xmm_xmm_xmmm64_imm8));
     const TO_OTHER: Self = Self(Sse(Code::Cvtss2sd_xmm_xmmm32, Code::VEX_Vcvtss2sd_xmm_xmm_xmmm32), Sse(Code::Cvtsd2ss_xmm_xmmm64, Code::VEX_Vcvtsd2ss_xmm_xmm_xmmm64));
     const FROM_I32: Self = Self(Sse(Code::Cvtsi2ss_xmm_rm32, Code::VEX_Vcvtsi2ss_xmm_xmm_rm32), Sse(Code::Cvtsi2sd_xmm_rm32, Code::VEX_Vcvtsi2sd_xmm_xmm_rm32));
@@ -122,11 +124,12 @@ impl Selector<'_> {
 
     pub(super) fn compare_floats(
         &mut self,
+        inst: Inst,
         predicate: FloatPredicate,
-        left: Value,
-        right: Value,
         absorbs: bool,
     ) -> Condition {
+        let ([left, right], signals) =
+            (self.func.operand_array(inst), self.func.flags(inst).contains(SIGNALLING));
         let Some((condition, is_swapped)) = flags_for(predicate) else {
             let zero = self.f.int(0);
             self.compare_imm(32, zero, 0);
@@ -134,9 +137,10 @@ impl Selector<'_> {
         };
         let (left, right) = if is_swapped { (right, left) } else { (left, right) };
         if self.type_of(left) == Type::F80 {
-            self.compare_x87(left, right, absorbs);
+            self.compare_x87([left, right], signals, absorbs);
         } else {
-            let code = self.sse_code(Scalar::COMPARE.of(float_class(self.type_of(left))));
+            let op = if signals { Scalar::COMPARE_SIGNALLING } else { Scalar::COMPARE };
+            let code = self.sse_code(op.of(float_class(self.type_of(left))));
             let (left, right) = (self.reg(left), self.operand_of_comparison(right, absorbs));
             self.f.inst(code).read(left).source(right).emit();
         }
@@ -152,7 +156,7 @@ impl Selector<'_> {
     ) -> Option<VReg> {
         use FloatPredicate::*;
         let ty = Some(self.type_of(if_true)).filter(|&ty| ty == Type::F32 || ty == Type::F64)?;
-        let comparison = condition.as_inst().filter(|&inst| self.is_local(inst))?;
+        let comparison = condition.as_inst().filter(|&inst| self.is_local(inst) && !self.is_strict)?;
         let Op::FCmp(predicate) = *self.func.op(comparison) else { return None };
         let [left, right] =
             Some(self.func.operand_array(comparison)).filter(|&[left, _]| self.type_of(left) == ty)?;
@@ -231,16 +235,19 @@ impl Selector<'_> {
         let class = integer_class(bits + u32::from(!signed));
         let code =
             self.sse_code(if class == RegClass::Gpr32 { Scalar::TO_I32 } else { Scalar::TO_I64 }.of(from));
-        let direct = self.unary(code, class, value);
         if signed || bits < 64 {
-            return direct;
+            return self.unary(code, class, value);
         }
-        // From 2^63 on, the direct result is just the top bit, and what lies above 2^63 gives the others.
+        // From 2^63 on, that much is taken off and comes back as the top bit. No step raises a false exception.
         let limit = self.float_constant(from, 2f64.powi(63));
-        let excess = self.sse(Scalar::SUB.of(from), from, value, limit);
-        let excess = self.unary(code, class, excess);
-        let is_large = self.shift_imm(Shift::RIGHT_SIGNED, class, direct, 63);
-        let excess = self.alu(Alu::AND, class, excess, is_large);
-        self.alu(Alu::OR, class, excess, direct)
+        let compare = self.sse_code(Scalar::COMPARE.of(from));
+        self.f.inst(compare).read(value).read(limit).emit();
+        let is_large = self.set_if(Condition::AboveOrEqual);
+        let removed =
+            self.pick_constant(&[bytes_of(from, 0.0), bytes_of(from, 2f64.powi(63))].concat(), is_large);
+        let rest = self.sse(Scalar::SUB.of(from), from, value, removed);
+        let rest = self.unary(code, class, rest);
+        let top_bit = self.shift_imm(Shift::LEFT, class, is_large, 63);
+        self.alu(Alu::XOR, class, rest, top_bit)
     }
 }

@@ -72,6 +72,9 @@ impl Selector<'_> {
             (Copysign, &[magnitude, sign]) if ty == Type::F80 => {
                 self.select_x87_copy_sign(inst, magnitude, sign)
             }
+            (EhSjljSetjmp, _) => self.select_set_jump(inst),
+            (EhSjljLongjmp, _) => self.select_long_jump(inst),
+            (Other, _) if self.select_unwinder_support(inst) => {}
             (Other, _) => self.select_x86_intrinsic(inst),
             (Fma | Floor | Ceil | Trunc | Rint | NearbyInt | RoundEven | MinNum | MaxNum, _) => {
                 self.select_vector(inst)

@@ -33,6 +33,7 @@ mod protector;
 mod shapes;
 mod switch;
 mod unfold;
+mod unwinding;
 mod usage;
 mod value;
 mod variadic;
@@ -84,6 +85,8 @@ struct Selector<'a> {
     relocation_model: RelocationModel,
     optimize: bool,
     leaves_markers: bool,
+    /// Whether the program may look at the floating-point exception flags.
+    is_strict: bool,
     f: mir::Function,
     /// By the index of an IR instruction.
     usage: Vec<Usage>,
@@ -120,6 +123,7 @@ impl<'a> Selector<'a> {
             relocation_model: target.relocation_model,
             optimize: target.level.optimises(),
             leaves_markers: func.subprogram(cx).is_some(),
+            is_strict: attrs.has(AttrKind::StrictFp),
             f,
             usage: Vec::new(),
             edge_inputs: Vec::new(),
@@ -177,7 +181,11 @@ impl<'a> Selector<'a> {
             }
             let mark = self.f.mark();
             self.begin(inst);
-            if is_needed {
+            if self.raises_float_flags(inst) {
+                let results = self.parts(inst.into());
+                self.select_instruction(inst);
+                results.into_iter().for_each(|result| self.f.keep_alive(result));
+            } else if is_needed {
                 self.select_instruction(inst);
             }
             self.f.reverse_from(mark);

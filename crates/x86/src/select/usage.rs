@@ -101,6 +101,7 @@ impl Selector<'_> {
     fn has_effect(&self, inst: Inst) -> bool {
         let (cx, func) = (self.cx, self.func);
         match func.op(inst) {
+            _ if self.raises_float_flags(inst) => true,
             Op::Load(access) => !access.is_plain(),
             Op::Call(_) => {
                 func.intrinsic(cx, inst).is_none()
@@ -111,6 +112,23 @@ impl Selector<'_> {
             Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg { .. } | Op::Fence { .. } | Op::VaArg => true,
             op => op.is_terminator() || op.is_exception_pad(),
         }
+    }
+
+    /// Whether an instruction has to run where it stands for the sake of the exception flags.
+    #[inline]
+    pub(super) fn raises_float_flags(&self, inst: Inst) -> bool {
+        let is_float = |&operand: &Value| self.cx.scalar_type(self.type_of(operand)).is_float();
+        self.is_strict
+            && match self.func.op(inst) {
+                Op::Binary(_) | Op::FCmp(_) | Op::Cast(_) => {
+                    self.func.operands(inst).iter().chain([&inst.into()]).any(is_float)
+                }
+                Op::Call(_) => {
+                    self.func.intrinsic(self.cx, inst).is_some()
+                        && self.func.operands(inst).iter().any(is_float)
+                }
+                _ => false,
+            }
     }
 
     fn is_rarely_reached(&self, inst: Inst) -> bool {

@@ -41,10 +41,10 @@ impl Selector<'_> {
         self.define_parts(inst, &[magnitude[0], exponent]);
     }
 
-    pub(super) fn compare_x87(&mut self, left: Value, right: Value, absorbs: bool) {
+    pub(super) fn compare_x87(&mut self, [left, right]: [Value; 2], signals: bool, absorbs: bool) {
         self.push_x87(right, absorbs);
         self.push_x87(left, absorbs);
-        self.f.inst(Code::Fucomip_st0_sti).imm(1).emit();
+        self.f.inst(if signals { Code::Fcomip_st0_sti } else { Code::Fucomip_st0_sti }).imm(1).emit();
         self.f.inst(Code::Fstp_sti).imm(0).emit();
     }
 
