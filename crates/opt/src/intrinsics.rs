@@ -12,22 +12,25 @@ pub(crate) fn lifetime(builder: &mut Builder<'_>, slot: Value, is_start: bool) {
     builder.call(cx.declare_function(&name, cx.function_type(Type::VOID, &[ty], false), attrs), &[slot]);
 }
 
-/// `llvm.memcpy` of `size` bytes to a destination with a known alignment.
-pub(crate) fn memcpy(builder: &mut Builder<'_>, [to, from]: [Value; 2], size: u64, align: Align) {
+/// `llvm.memcpy` of `size` bytes to a destination with a known alignment, or `llvm.memset` if `from` is a byte.
+pub(crate) fn transfer(builder: &mut Builder<'_>, [to, from]: [Value; 2], size: Value, align: Align) {
     let cx = builder.cx;
     let types = [builder.type_of(to), builder.type_of(from), Type::I64, Type::I1];
-    let [to_space, from_space] = [0, 1].map(|index| types[index].address_space().unwrap_or(0));
-    let name = format!("llvm.memcpy.p{to_space}.p{from_space}.i64");
+    let to_space = types[0].address_space().unwrap_or(0);
     let pointer = |access| [Attribute::Flag(AttrKind::NoAlias), Attribute::Flag(access), UNCAPTURED];
+    let [target, source] = [AttrKind::WriteOnly, AttrKind::ReadOnly].map(pointer);
     let immediate = [Attribute::Flag(AttrKind::ImmArg)];
-    let params = [&pointer(AttrKind::WriteOnly)[..], &pointer(AttrKind::ReadOnly), &[], &immediate];
+    let (name, params) = match types[1].address_space() {
+        Some(space) => (format!("llvm.memcpy.p{to_space}.p{space}.i64"), [&target[..], &source, &[], &immediate]),
+        None => (format!("llvm.memset.p{to_space}.i64"), [&target[1..], &[], &[], &immediate]),
+    };
     let function_type = cx.function_type(Type::VOID, &types, false);
     let callee = cx.declare_function(&name, function_type, attributes(cx, MemoryLocation::Argument, &params));
     let call = Call {
         attrs: first_param(cx, Attribute::Int(AttrKind::Align, align.bytes())),
         ..Call::new(function_type)
     };
-    builder.call_value(call, callee.into(), &[to, from, builder.int(Type::I64, size as i64), Value::FALSE]);
+    builder.call_value(call, callee.into(), &[to, from, size, Value::FALSE]);
 }
 
 /// `llvm.fake.use`, which makes a value last until here.

@@ -160,7 +160,8 @@ impl<'a> Copier<'a> {
             let copy = self.at_call().stack_slot(ty, align).into();
             self.start_lifetime(copy);
             let original = std::mem::replace(&mut self.args[index], copy);
-            intrinsics::memcpy(&mut self.at_call(), [copy, original], cx.alloc_size(ty), align);
+            let size = cx.const_int(Type::I64, cx.alloc_size(ty) as i64).into();
+ intrinsics::transfer(&mut self.at_call(), [copy, original], size, align);
         }
     }
 

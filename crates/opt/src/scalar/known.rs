@@ -180,9 +180,12 @@ impl<'a> View<'a> {
     pub fn library_function(self, call: Inst) -> Option<&'a [u8]> {
         let callee = self.cx.global(self.func.direct_callee(self.cx, call)?);
         let name = self.cx.bytes(callee.name);
-        if !callee.is_declaration() || self.func.call_has_attr(self.cx, call, AttrKind::NoBuiltin) {
-            return None;
-        }
+        let is_builtin = callee.is_declaration() && !self.func.call_has_attr(self.cx, call, AttrKind::NoBuiltin);
+        (is_builtin && self.may_assume_library(name)).then_some(name)
+    }
+
+    /// Whether the function was compiled without `-fno-builtin` for a name.
+    pub fn may_assume_library(self, name: &[u8]) -> bool {
         let opts_out = |attribute: &Attribute| match *attribute {
             Attribute::String { key, .. } => self
                 .cx
@@ -191,7 +194,7 @@ impl<'a> View<'a> {
                 .is_some_and(|rest| rest == b"s" || rest.get(1..) == Some(name)),
             _ => false,
         };
-        (!self.cx.global_function_attrs(self.func.global()).all().iter().any(opts_out)).then_some(name)
+        !self.cx.global_function_attrs(self.func.global()).all().iter().any(opts_out)
     }
 
     /// The range that metadata or an attribute promises.

@@ -209,6 +209,14 @@ pub trait Patterns {
         Some((base, gep_steps(cx, source, [index]).next().filter(|_| is_fixed)?))
     }
 
+    /// An integer or an address as another plus a constant.
+    fn increment(&self, value: Value) -> Option<(Value, i64)> {
+        match self.single_gep(value) {
+            Some((base, GepStep::Offset(offset))) => Some((base, offset)),
+            _ => self.with_constant(value, BinaryOp::Add).and_then(|(a, c)| Some((a, c.signed().try_into().ok()?))),
+        }
+    }
+
     /// An address as a base and a constant number of bytes past it.
     fn base_and_offset(&self, mut pointer: Value) -> (Value, i64) {
         let mut total = 0i64;

@@ -360,6 +360,19 @@ impl Writer<'_> {
         self.line(format!("call void @{text}"));
     }
 
+    /// `a[i + 1] = 0`, `b[i]` or `b[i] + 3`
+    fn element_assignment(&mut self, index: &str) {
+        let (bits, index) = (self.pick(&WIDTHS), self.value(format!("sext i32 {index} to i64")));
+        let [target, source] = [1, 0].map(|addend| {
+            let (array, at) = (self.pick(&ARRAYS), self.value(format!("add nsw i64 {index}, {addend}")));
+            self.value(format!("getelementptr inbounds i{bits}, ptr {array}, i64 {at}"))
+        });
+        let loaded = self.value(format!("load i{bits}, ptr {source}, align 1"));
+        let choices = [self.constant(bits), self.value(format!("add i{bits} {loaded}, 3")), loaded];
+        let value = &choices[self.random.usize(..3)];
+        self.line(format!("store i{bits} {value}, ptr {target}, align 1"));
+    }
+
     fn repetition(&mut self, depth: u32) {
         let (counter, [head, body, step, exit]) =
             (format!("%counter{}", self.loops.len()), [(); 4].map(|()| self.label()));
@@ -370,8 +383,8 @@ impl Writer<'_> {
         let goes_on = self.value(format!("icmp slt i32 {index}, {limit}"));
         self.line(format!("br i1 {goes_on}, label %{body}, label %{exit}\n{body}:"));
         self.loops.push([step.clone(), exit.clone()]);
-        self.block(depth - 1);
-        self.loops.pop();
+        if self.random.u8(..3) == 0 { self.element_assignment(&index) } else { self.block(depth - 1) }
+ self.loops.pop();
         self.line(format!("br label %{step}\n{step}:"));
         let next = self.value(format!("add nsw i32 {index}, 1"));
         self.line(format!("store i32 {next}, ptr {counter}\n  br label %{head}\n{exit}:"));

@@ -86,7 +86,7 @@ fn the_standard_pipelines_keep_behaviour() {
 
 #[test]
 fn passes_keep_behaviour_in_any_order() {
-    let all = "sroa simplifycfg if-convert dce combine sccp gvn forward-copies dse thread rotate hoist unroll widen divide sink";
+    let all = "sroa simplifycfg if-convert dce combine sccp gvn forward-copies dse thread rotate hoist unroll widen loop-idiom divide sink";
     let all: Vec<&str> = all.split(' ').collect();
     check(Shape::Statements, 200, |random| {
         let chosen: Vec<&str> = (0..10).map(|_| all[random.usize(..all.len())]).collect();

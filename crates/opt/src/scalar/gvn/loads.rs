@@ -5,7 +5,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use trueline_ir::{
-    BinaryOp, Block, Builder, CastOp, ConstId, Inst, Intrinsic, MdKind, Op, Position, Type, Value,
+    BinaryOp, Block, Builder, CastOp, ConstId, GepStep, Inst, Intrinsic, MdKind, Op, Position, Type, Value,
 };
 
 use super::Numbering;
@@ -83,14 +83,14 @@ impl Numbering<'_> {
     /// The value of a load whose walk has come to the start of `join`.
     fn merged_value(&mut self, load: Inst, place: &Place, join: Block) -> Option<Value> {
         let (predecessors, ty) = (self.cfg.predecessors(join), self.func.result_type(load));
-        let base_phi = place.base.as_inst().filter(|&base| self.func.block_of(base) == join);
+        let base_in_join = place.base.as_inst().filter(|&base| self.func.block_of(base) == join);
         let pointer = self.func.operand(load, 0);
-        let is_only_access = pointer == place.base && base_phi.is_none() && self.has_one_use(pointer);
+        let is_only_access = pointer == place.base && base_in_join.is_none() && self.has_one_use(pointer);
         if predecessors.is_empty() || predecessors.len() > MAX_PREDECESSORS || is_only_access {
             return None;
         }
-        if let Some(phi) = base_phi {
-            return self.value_through_phi(load, place, phi);
+        if let Some(base) = base_in_join {
+            return self.value_through_phi(load, place, base).or_else(|| self.value_from_last_iteration(load, place, base));
         }
         self.search.seen.clear();
         self.search.found.clear();
@@ -128,16 +128,10 @@ impl Numbering<'_> {
         let inputs: SmallVec<[(Value, Block); 4]> =
             self.func.is_phi(phi).then(|| self.func.incoming(phi).collect())?;
         let mut sources = SmallVec::<[Source; 4]>::new();
-        for &(address, mut block) in &inputs {
+        for &(address, block) in &inputs {
             let mut there = self.view().place(address, place.size);
             there.offset = there.offset.wrapping_add(place.offset);
-            sources.push(loop {
-                match (self.scan(block, self.func.last(block), &there, ty), self.cfg.predecessors(block)) {
-                    (Scan::Found(source), _) => break source,
-                    (Scan::Passed, &[predecessor]) => block = predecessor,
-                    _ => return None,
-                }
-            });
+            sources.push(self.find_before_join(block, &there, ty)?);
         }
         let mut operands = SmallVec::<[Value; 8]>::new();
         for (index, (&(_, block), source)) in inputs.iter().zip(sources).enumerate() {
@@ -153,6 +147,52 @@ impl Numbering<'_> {
         Some(merged.into())
     }
 
+    /// The value of `a[i - 1]` in a loop that stores to `a[i]`, which then need not wait for memory.
+    fn value_from_last_iteration(&mut self, load: Inst, place: &Place, base: Inst) -> Option<Value> {
+        let (header, ty) = (self.func.block_of(base), self.func.result_type(load));
+        let &[entry, latch] = self.cfg.predecessors(header) else { return None };
+        let (phi, stride) = match self.single_gep(base.into()) {
+            Some((array, GepStep::Scaled { index, stride })) if self.type_of(index) == Type::I64 => {
+                let is_fixed = array.as_inst().is_none_or(|inst| self.func.block_of(inst) != header);
+                (index.as_inst().filter(|_| is_fixed)?, stride as i64)
+            }
+            _ => (base, 1),
+        };
+        if !self.func.is_phi(phi) || self.func.block_of(phi) != header || self.dominators.dominates(header, entry) {
+            return None;
+        }
+        let (_, step) = self.increment(self.func.incoming_from(phi, latch)?).filter(|&(from, _)| from == phi.into())?;
+        let mut next = *place;
+        next.offset = place.offset.checked_add(step.checked_mul(stride)?)?;
+        let source @ Source::Stored(..) = self.find_before_join(latch, &next, ty)? else { return None };
+        if !self.may_move_to(load, header, entry) {
+            return None;
+        }
+        let mut start = self.func.incoming_from(phi, entry)?;
+        if base != phi {
+            let element = self.func.insert_copy(Position::Before(self.func.terminator(entry)), base);
+            self.func.set_origin(element, self.func.origin(base).displaced());
+            self.func.set_operand(element, 1, start);
+            start = element.into();
+        }
+        let first = self.load_at_end(load, start, place.offset, entry);
+        let later = self.extract(source, load, Position::Before(self.func.terminator(latch)));
+        let merged = Builder::before(self.cx, self.func, load).phi(header, ty);
+        self.func.set_operands(merged, &[first.into(), entry.into(), later, latch.into()]);
+        Some(merged.into())
+    }
+
+    /// Where the place is to be had at the end of a block, looking no further back than the last join.
+    fn find_before_join(&mut self, mut block: Block, place: &Place, ty: Type) -> Option<Source> {
+        loop {
+            match (self.scan(block, self.func.last(block), place, ty), self.cfg.predecessors(block)) {
+                (Scan::Found(source), _) => return Some(source),
+                (Scan::Passed, &[predecessor]) => block = predecessor,
+                _ => return None,
+            }
+        }
+    }
+
     /// Whether every path back from the end of `start` finds the place. If not, the search is as it was.
     fn find_at_end(&mut self, start: Block, place: &Place, ty: Type) -> bool {
         let first_found = self.search.found.len();
@@ -162,6 +202,7 @@ impl Numbering<'_> {
         while let Some(&block) = visited.get(next) {
             next += 1;
             let predecessors = self.cfg.predecessors(block);
+            // Any further back, the same name would mean the address of an earlier iteration.
             let defines_base = place.base.as_inst().is_some_and(|base| self.func.block_of(base) == block);
             match self.scan(block, self.func.last(block), place, ty) {
                 Scan::Found(source) => self.search.found.push((block, source)),
@@ -217,7 +258,7 @@ impl Numbering<'_> {
             };
             match *view.func.op(inst) {
                 Op::Phi => return Scan::Passed,
-                // Any further back, the same name would mean the address of an earlier iteration.
+Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Gep { .. } | Op::Br | Op::CondBr => {}
                 _ if place.base == inst.into() => return Scan::Lost,
                 Op::Load(access) if access.is_plain() => {
                     if let Some(at) = part_of(&self.aliases.place_of(view, inst), view.func.result_type(inst))
@@ -232,7 +273,6 @@ impl Numbering<'_> {
                         return at.map_or(Scan::Lost, |at| Scan::Found(Source::Stored(value, at)));
                     }
                 }
-                Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Gep { .. } | Op::Br | Op::CondBr => {}
                 _ if self.aliases.may_change(view, inst, place) => {
                     return filled_with(view, inst, place, ty)
                         .map_or(Scan::Lost, |id| Scan::Found(Source::Constant(id)));

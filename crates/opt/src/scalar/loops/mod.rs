@@ -1,6 +1,7 @@
 //! Passes over natural loops. None of them moves or drops a store, so memory is current in every iteration.
 
 pub mod hoist;
+pub mod idiom;
 pub mod rotate;
 pub mod unroll;
 pub mod widen;
