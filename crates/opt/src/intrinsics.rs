@@ -21,7 +21,9 @@ pub(crate) fn transfer(builder: &mut Builder<'_>, [to, from]: [Value; 2], size: 
     let [target, source] = [AttrKind::WriteOnly, AttrKind::ReadOnly].map(pointer);
     let immediate = [Attribute::Flag(AttrKind::ImmArg)];
     let (name, params) = match types[1].address_space() {
-        Some(space) => (format!("llvm.memcpy.p{to_space}.p{space}.i64"), [&target[..], &source, &[], &immediate]),
+        Some(space) => {
+            (format!("llvm.memcpy.p{to_space}.p{space}.i64"), [&target[..], &source, &[], &immediate])
+        }
         None => (format!("llvm.memset.p{to_space}.i64"), [&target[1..], &[], &[], &immediate]),
     };
     let function_type = cx.function_type(Type::VOID, &types, false);

@@ -89,4 +89,17 @@ const MAIN: &[&str] = &[
 const BRIEF: &[&str] = &["sroa", "simplifycfg", "combine", "simplifycfg", "dce"];
 
 /// Runs last, on the functions that are left when all inlining is done.
-const LATE: &[&str] = &["simplifycfg", "hoist", "widen", "unroll", "gvn", "combine", "loop-idiom", "divide", "hoist", "simplifycfg", "dce", "sink"];
+const LATE: &[&str] = &[
+    "simplifycfg",
+    "hoist",
+    "widen",
+    "unroll",
+    "gvn",
+    "combine",
+    "loop-idiom",
+    "divide",
+    "hoist",
+    "simplifycfg",
+    "dce",
+    "sink",
+];

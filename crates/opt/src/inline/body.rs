@@ -161,7 +161,7 @@ impl<'a> Copier<'a> {
             self.start_lifetime(copy);
             let original = std::mem::replace(&mut self.args[index], copy);
             let size = cx.const_int(Type::I64, cx.alloc_size(ty) as i64).into();
- intrinsics::transfer(&mut self.at_call(), [copy, original], size, align);
+            intrinsics::transfer(&mut self.at_call(), [copy, original], size, align);
         }
     }
 

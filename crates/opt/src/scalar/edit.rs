@@ -80,6 +80,25 @@ pub fn has_plain_edges(func: &Function, block: Block) -> bool {
     matches!(func.op(func.terminator(block)), Op::Br | Op::CondBr | Op::Switch | Op::Invoke(_))
 }
 
+/// What a pass may still spend on mending SSA form after copying. One repair can cross the whole function, so
+/// without a bound the pass would be quadratic.
+pub struct Effort(usize);
+
+impl Effort {
+    pub fn new(func: &Function) -> Self {
+        Self(64 * func.block_count() + 4096)
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0 == 0
+    }
+
+    /// Makes the uses of `original` see whichever of it and its copies ran last.
+    pub fn merge(&mut self, cx: &Context, func: &mut Function, original: Inst, copies: &[(Block, Value)]) {
+        self.0 = self.0.saturating_sub(merge_definitions(cx, func, original, copies));
+    }
+}
+
 /// The copy of each value and block that has been copied.
 #[derive(Default)]
 pub struct Copies(FxHashMap<Value, Value>);
@@ -154,6 +173,7 @@ pub fn copy_block(
     block: Block,
     sources: &[Block],
     target: Option<Block>,
+    effort: &mut Effort,
 ) -> Block {
     let mut copies = Copies::default();
     let new = take_edges(func, block, sources, &mut copies);
@@ -169,7 +189,7 @@ pub fn copy_block(
     }
     for inst in originals {
         if func.result_type(inst) != Type::VOID {
-            merge_definitions(cx, func, inst, &[(new, copies.of(inst.into()))]);
+            effort.merge(cx, func, inst, &[(new, copies.of(inst.into()))]);
         }
     }
     tidy(cx, func, new);

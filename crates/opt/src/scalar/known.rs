@@ -180,7 +180,8 @@ impl<'a> View<'a> {
     pub fn library_function(self, call: Inst) -> Option<&'a [u8]> {
         let callee = self.cx.global(self.func.direct_callee(self.cx, call)?);
         let name = self.cx.bytes(callee.name);
-        let is_builtin = callee.is_declaration() && !self.func.call_has_attr(self.cx, call, AttrKind::NoBuiltin);
+        let is_builtin =
+            callee.is_declaration() && !self.func.call_has_attr(self.cx, call, AttrKind::NoBuiltin);
         (is_builtin && self.may_assume_library(name)).then_some(name)
     }
 

@@ -38,6 +38,6 @@ pub(crate) const PASSES: &[FunctionPass] = &[
     FunctionPass { name: "unroll", aliases: &["loop-unroll", "loop-unroll-full"], run: loops::unroll::run },
     FunctionPass { name: "widen", aliases: &["indvars"], run: loops::widen::run },
     FunctionPass { name: "loop-idiom", aliases: &["loop-deletion"], run: loops::idiom::run },
-FunctionPass { name: "divide", aliases: &[], run: divide::run },
+    FunctionPass { name: "divide", aliases: &[], run: divide::run },
     FunctionPass { name: "sink", aliases: &[], run: sink::run },
 ];

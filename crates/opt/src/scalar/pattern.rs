@@ -213,7 +213,9 @@ pub trait Patterns {
     fn increment(&self, value: Value) -> Option<(Value, i64)> {
         match self.single_gep(value) {
             Some((base, GepStep::Offset(offset))) => Some((base, offset)),
-            _ => self.with_constant(value, BinaryOp::Add).and_then(|(a, c)| Some((a, c.signed().try_into().ok()?))),
+            _ => self
+                .with_constant(value, BinaryOp::Add)
+                .and_then(|(a, c)| Some((a, c.signed().try_into().ok()?))),
         }
     }
 

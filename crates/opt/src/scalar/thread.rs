@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 use trueline_ir::{Block, Context, Flags, Function, Op, Value};
 
-use super::edit::{copy_block, copying_cost, has_plain_edges};
+use super::edit::{Effort, copy_block, copying_cost, has_plain_edges};
 use super::fold::boolean;
 use super::pattern::{Patterns, View};
 use crate::pass::{Changed, PassContext};
@@ -21,18 +21,27 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
     let (cx, cfg) = (pass.cx, pass.cfg());
     let limit = if pass.level.prefers_size() { MAX_COST_FOR_SIZE } else { MAX_COST };
     let func = &mut *pass.func;
-    let mut changed = false;
+    let (mut effort, mut changed) = (Effort::new(func), false);
     for &block in cfg.reverse_postorder() {
         let is_header =
             cfg.predecessors(block).iter().any(|&from| cfg.rpo_number(from) >= cfg.rpo_number(block));
-        if !is_header && matches!(func.op(func.terminator(block)), Op::CondBr | Op::Switch) {
-            changed |= thread_through(cx, func, block, limit);
+        if !is_header
+            && !effort.is_spent()
+            && matches!(func.op(func.terminator(block)), Op::CondBr | Op::Switch)
+        {
+            changed |= thread_through(cx, func, block, limit, &mut effort);
         }
     }
     Changed::ControlFlow.when(changed)
 }
 
-fn thread_through(cx: &Context, func: &mut Function, block: Block, limit: usize) -> bool {
+fn thread_through(
+    cx: &Context,
+    func: &mut Function,
+    block: Block,
+    limit: usize,
+    effort: &mut Effort,
+) -> bool {
     let mut sources: SmallVec<[Block; 8]> = func.predecessors(block).take(MAX_PREDECESSORS + 1).collect();
     if !(2..=MAX_PREDECESSORS).contains(&sources.len()) || copying_cost(cx, func, block, limit).is_none() {
         return false;
@@ -51,7 +60,7 @@ fn thread_through(cx: &Context, func: &mut Function, block: Block, limit: usize)
     routes.sort_unstable();
     for group in routes.chunk_by(|a, b| a.0 == b.0) {
         let sources: SmallVec<[Block; 8]> = group.iter().map(|&(_, source)| source).collect();
-        copy_block(cx, func, block, &sources, Some(group[0].0));
+        copy_block(cx, func, block, &sources, Some(group[0].0), effort);
     }
     // Later blocks should not count this one among their predecessors.
     if !func.is_used(block) && !func.is_address_taken(block) {

@@ -10,7 +10,13 @@ use trueline_ir::{Block, Context, Function, Inst, Op, Origin, Position, Type, Us
 /// Makes the uses and debug records of `original` see whichever of its copies ran last. Each copy comes
 /// with the block at whose end it holds. Uses that follow the original in its own block stay as they are,
 /// and those in the block of a copy must already use the copy. The control flow must be final.
-pub fn merge_definitions(cx: &Context, func: &mut Function, original: Inst, copies: &[(Block, Value)]) {
+/// Returns how many blocks it had to visit for the uses, by which a pass can bound its work.
+pub fn merge_definitions(
+    cx: &Context,
+    func: &mut Function,
+    original: Inst,
+    copies: &[(Block, Value)],
+) -> usize {
     let home = func.block_of(original);
     let is_local = |operand: &Use| !func.is_phi(operand.user) && func.block_of(operand.user) == home;
     let uses: SmallVec<[Use; 8]> = func.uses(original).filter(|operand| !is_local(operand)).collect();
@@ -20,7 +26,7 @@ pub fn merge_definitions(cx: &Context, func: &mut Function, original: Inst, copi
         .filter(|&(_, block)| block != Some(home))
         .collect();
     if uses.is_empty() && records.is_empty() {
-        return;
+        return 0;
     }
 
     let mut updater = Updater::new(func.result_type(original));
@@ -35,6 +41,7 @@ pub fn merge_definitions(cx: &Context, func: &mut Function, original: Inst, copi
         };
         func.set_operand(user, index, value);
     }
+    let visited = updater.at_start.len();
     // Records come last and get no phi of their own, so they cannot change the code.
     for (record, block) in records {
         let operands = func.record_operands(record);
@@ -44,6 +51,7 @@ pub fn merge_definitions(cx: &Context, func: &mut Function, original: Inst, copi
             None => func.kill_record(cx, record),
         }
     }
+    visited
 }
 
 /// One variable on its way into SSA form. All its definitions come before the first query. Needs use lists.

@@ -383,8 +383,12 @@ impl Writer<'_> {
         let goes_on = self.value(format!("icmp slt i32 {index}, {limit}"));
         self.line(format!("br i1 {goes_on}, label %{body}, label %{exit}\n{body}:"));
         self.loops.push([step.clone(), exit.clone()]);
-        if self.random.u8(..3) == 0 { self.element_assignment(&index) } else { self.block(depth - 1) }
- self.loops.pop();
+        if self.random.u8(..3) == 0 {
+            self.element_assignment(&index)
+        } else {
+            self.block(depth - 1)
+        }
+        self.loops.pop();
         self.line(format!("br label %{step}\n{step}:"));
         let next = self.value(format!("add nsw i32 {index}, 1"));
         self.line(format!("store i32 {next}, ptr {counter}\n  br label %{head}\n{exit}:"));

@@ -23,6 +23,8 @@ const MAX_PREDECESSORS: usize = 16;
 /// The state of a walk, kept from one to the next for its memory.
 #[derive(Default)]
 pub struct Search {
+    /// The base and offset of each access so far. With no offset, any part of the base may be known.
+    accessed: FxHashSet<(Value, Option<i64>)>,
     budget: u32,
     seen: FxHashSet<Block>,
     /// What each block that ends a path knows at its end.
@@ -49,8 +51,13 @@ impl Numbering<'_> {
     pub(super) fn loaded_value(&mut self, load: Inst) -> Option<Value> {
         let (place, ty) =
             (self.aliases.place_of(View::new(self.cx, self.func), load), self.func.result_type(load));
-        self.search.budget = BUDGET;
         let (mut block, mut from) = (self.func.block_of(load), self.func.prev(load));
+        let is_first = self.search.accessed.insert((place.base, Some(place.offset)))
+            && !self.search.accessed.contains(&(place.base, None));
+        if is_first && !self.varies_by_edge(place.base) {
+            return None;
+        }
+        self.search.budget = BUDGET;
         loop {
             match self.scan(block, from, &place, ty) {
                 Scan::Found(source) => return Some(self.extract(source, load, Position::Before(load))),
@@ -65,6 +72,24 @@ impl Numbering<'_> {
             }
             (block, from) = (predecessor, self.func.last(predecessor));
         }
+    }
+
+    /// Whether an address is a phi or is indexed by one, so that earlier accesses have it under another name.
+    fn varies_by_edge(&self, base: Value) -> bool {
+        match self.definition(base) {
+            Some((gep, Op::Gep { .. })) => {
+                matches!(self.func.operands(gep), &[_, index] if matches!(self.definition(index), Some((_, Op::Phi))))
+            }
+            definition => matches!(definition, Some((_, Op::Phi))),
+        }
+    }
+
+    /// Notes that a store or a `memset` makes it worth looking for what is at `pointer`.
+    pub(super) fn note_write(&mut self, pointer: Value, is_bulk: bool) {
+        let (base, offset) = self.base_and_offset(pointer);
+        // A slot that is still in memory is often read in other pieces than it was written in.
+        let is_slot = matches!(self.definition(base), Some((_, Op::Alloca(_))));
+        self.search.accessed.insert((base, (!is_bulk && !is_slot).then_some(offset)));
     }
 
     /// Whether a store puts back what was loaded from the same place, with no change between.
@@ -84,13 +109,13 @@ impl Numbering<'_> {
     fn merged_value(&mut self, load: Inst, place: &Place, join: Block) -> Option<Value> {
         let (predecessors, ty) = (self.cfg.predecessors(join), self.func.result_type(load));
         let base_in_join = place.base.as_inst().filter(|&base| self.func.block_of(base) == join);
-        let pointer = self.func.operand(load, 0);
-        let is_only_access = pointer == place.base && base_in_join.is_none() && self.has_one_use(pointer);
-        if predecessors.is_empty() || predecessors.len() > MAX_PREDECESSORS || is_only_access {
+        if predecessors.is_empty() || predecessors.len() > MAX_PREDECESSORS {
             return None;
         }
         if let Some(base) = base_in_join {
-            return self.value_through_phi(load, place, base).or_else(|| self.value_from_last_iteration(load, place, base));
+            return self
+                .value_through_phi(load, place, base)
+                .or_else(|| self.value_from_last_iteration(load, place, base));
         }
         self.search.seen.clear();
         self.search.found.clear();
@@ -158,10 +183,14 @@ impl Numbering<'_> {
             }
             _ => (base, 1),
         };
-        if !self.func.is_phi(phi) || self.func.block_of(phi) != header || self.dominators.dominates(header, entry) {
+        if !self.func.is_phi(phi)
+            || self.func.block_of(phi) != header
+            || self.dominators.dominates(header, entry)
+        {
             return None;
         }
-        let (_, step) = self.increment(self.func.incoming_from(phi, latch)?).filter(|&(from, _)| from == phi.into())?;
+        let (_, step) =
+            self.increment(self.func.incoming_from(phi, latch)?).filter(|&(from, _)| from == phi.into())?;
         let mut next = *place;
         next.offset = place.offset.checked_add(step.checked_mul(stride)?)?;
         let source @ Source::Stored(..) = self.find_before_join(latch, &next, ty)? else { return None };
@@ -258,7 +287,7 @@ impl Numbering<'_> {
             };
             match *view.func.op(inst) {
                 Op::Phi => return Scan::Passed,
-Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Gep { .. } | Op::Br | Op::CondBr => {}
+                Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Gep { .. } | Op::Br | Op::CondBr => {}
                 _ if place.base == inst.into() => return Scan::Lost,
                 Op::Load(access) if access.is_plain() => {
                     if let Some(at) = part_of(&self.aliases.place_of(view, inst), view.func.result_type(inst))

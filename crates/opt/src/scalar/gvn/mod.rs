@@ -13,6 +13,7 @@ use trueline_ir::{Block, Context, EntityRef, Function, Inst, MemoryEffects, Op, 
 
 use self::facts::Facts;
 use super::alias::Aliases;
+use super::copies::transfer;
 use super::edit::merge_promises;
 use super::pattern::{Patterns, View};
 use super::simplify;
@@ -95,6 +96,7 @@ impl Numbering<'_> {
         match op {
             Op::Load(access) if access.is_plain() => self.loaded_value(inst),
             Op::Store(access) if access.is_plain() => {
+                self.note_write(self.func.operand(inst, 0), false);
                 if self.stores_what_is_there(inst) {
                     self.func.erase(self.cx, inst);
                     self.changed = true;
@@ -119,6 +121,10 @@ impl Numbering<'_> {
             | Op::InsertElement
             | Op::ShuffleVector => self.number(inst),
             Op::Phi if self.func.incoming(inst).len() <= 8 => self.number(inst),
+            Op::Call(_) if transfer(self.view(), inst).is_some() => {
+                self.note_write(self.func.operand(inst, 1), true);
+                None
+            }
             Op::Call(_) if self.is_pure_intrinsic(inst) => self.number(inst),
             _ => None,
         }

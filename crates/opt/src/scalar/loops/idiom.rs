@@ -5,7 +5,10 @@
 
 use smallvec::SmallVec;
 use trueline_ir::IntPredicate::{self, *};
-use trueline_ir::{Align, BinaryOp, Block, Builder, CastOp, Context, Flags, Function, GepStep, Inst, Intrinsic, Op, Type, Value};
+use trueline_ir::{
+    Align, BinaryOp, Block, Builder, CastOp, Context, Flags, Function, GepStep, Inst, Intrinsic, Op, Type,
+    Value,
+};
 
 use super::Region;
 use crate::effects::{has_side_effects, may_read};
@@ -45,7 +48,10 @@ struct Exit {
 enum Work {
     Nothing,
     /// `store` writes this byte, or what it loads from this address.
-    Transfer { store: Inst, source: Value },
+    Transfer {
+        store: Inst,
+        source: Value,
+    },
 }
 
 struct CountedLoop<'a> {
@@ -87,8 +93,10 @@ impl CountedLoop<'_> {
         }
         let [condition, yes, no] = self.func.operand_array(branch);
         let (predicate, x, y) = self.icmp(condition)?;
-        let (predicate, target) = if yes == header.into() { (predicate, no) } else { (predicate.inverse(), yes) };
-        let (predicate, counter, limit) = if self.step(y) == Some(0) { (predicate, x, y) } else { (predicate.swapped(), y, x) };
+        let (predicate, target) =
+            if yes == header.into() { (predicate, no) } else { (predicate.inverse(), yes) };
+        let (predicate, counter, limit) =
+            if self.step(y) == Some(0) { (predicate, x, y) } else { (predicate.swapped(), y, x) };
         let (step, ty) = (self.step(counter)?, self.type_of(counter));
         let is_counted = match (predicate, step) {
             (Ne | Slt | Ult, 1) | (Ne | Sgt | Ugt, -1) => true,
@@ -96,9 +104,16 @@ impl CountedLoop<'_> {
             (Ne, 2..) => ty.is_ptr() && self.has_flags(counter, Flags::INBOUNDS),
             _ => false,
         };
-        let is_word = matches!(ty, Type::I32 | Type::I64 | Type::PTR) && self.cx.data_layout().pointer_bits(0) == 64;
+        let is_word =
+            matches!(ty, Type::I32 | Type::I64 | Type::PTR) && self.cx.data_layout().pointer_bits(0) == 64;
         let target = target.as_block().filter(|&target| target != header)?;
-        (is_counted && is_word && self.region.is_invariant(self.func, limit)).then_some(Exit { predicate, counter, step, limit, target })
+        (is_counted && is_word && self.region.is_invariant(self.func, limit)).then_some(Exit {
+            predicate,
+            counter,
+            step,
+            limit,
+            target,
+        })
     }
 
     fn is_used_outside(&self, inst: Inst) -> bool {
@@ -112,21 +127,31 @@ impl CountedLoop<'_> {
         }
         let mut effects = body.clone().filter(|&inst| has_side_effects(cx, self.func, inst));
         let Some(store) = effects.next() else { return Some(Work::Nothing) };
-        if !matches!(self.func.op(store), Op::Store(access) if access.is_plain()) || effects.next().is_some() {
+        if !matches!(self.func.op(store), Op::Store(access) if access.is_plain()) || effects.next().is_some()
+        {
             return None;
         }
         let [target, value] = self.func.operand_array(store);
-        let size = self.view().fixed_size(self.type_of(value)).filter(|size| 8 * size == cx.bit_size(self.type_of(value)))?;
-        let advances = |pointer| self.type_of(pointer) == Type::PTR && self.step(pointer) == Some(size as i64);
-        let (source, name) = match self.definition(value).filter(|_| !self.region.is_invariant(self.func, value)) {
-            Some((load, Op::Load(access))) if access.is_plain() => {
-                let (view, source) = (self.view(), self.func.operand(load, 0));
-                let may_overlap = Aliases::default().may_overlap(view, &view.place(source, None), &view.place(target, None));
-                (advances(source) && !may_overlap).then_some((source, "memcpy"))?
-            }
-            Some(_) => return None,
-            None => (self.repeated_byte(value)?, "memset"),
-        };
+        let size = self
+            .view()
+            .fixed_size(self.type_of(value))
+            .filter(|size| 8 * size == cx.bit_size(self.type_of(value)))?;
+        let advances =
+            |pointer| self.type_of(pointer) == Type::PTR && self.step(pointer) == Some(size as i64);
+        let (source, name) =
+            match self.definition(value).filter(|_| !self.region.is_invariant(self.func, value)) {
+                Some((load, Op::Load(access))) if access.is_plain() => {
+                    let (view, source) = (self.view(), self.func.operand(load, 0));
+                    let may_overlap = Aliases::default().may_overlap(
+                        view,
+                        &view.place(source, None),
+                        &view.place(target, None),
+                    );
+                    (advances(source) && !may_overlap).then_some((source, "memcpy"))?
+                }
+                Some(_) => return None,
+                None => (self.repeated_byte(value)?, "memset"),
+            };
         let reads_else = body.clone().any(|inst| value != inst.into() && may_read(cx, self.func, inst));
         let is_itself = cx.bytes(cx.global(self.func.global()).name) == name.as_bytes();
         let is_allowed = !is_itself && self.view().may_assume_library(name.as_bytes());
@@ -138,7 +163,8 @@ impl CountedLoop<'_> {
             return Some(value);
         }
         let is_all_ones = self.int(value).is_some_and(|number| number.is_all_ones());
-        (is_all_ones || self.is_zero(value)).then(|| self.cx.const_int(Type::I8, -i64::from(is_all_ones)).into())
+        (is_all_ones || self.is_zero(value))
+            .then(|| self.cx.const_int(Type::I8, -i64::from(is_all_ones)).into())
     }
 
     fn replace(&mut self, exit: Exit, work: Work) {
@@ -146,7 +172,8 @@ impl CountedLoop<'_> {
         let branch = self.func.terminator(header);
         let body: SmallVec<[Inst; 16]> = self.func.insts(header).collect();
         let results = body.iter().filter(|&&inst| self.is_used_outside(inst));
-        let results: SmallVec<[(Inst, i64); 2]> = results.filter_map(|&inst| Some((inst, self.step(inst.into())?))).collect();
+        let results: SmallVec<[(Inst, i64); 2]> =
+            results.filter_map(|&inst| Some((inst, self.step(inst.into())?))).collect();
         self.func.retire_records(cx, header, branch);
         for &inst in &body {
             while let Some(record) = { self.func.debug_users(inst).next() } {
@@ -157,9 +184,11 @@ impl CountedLoop<'_> {
         let mut builder = Builder::before(cx, self.func, branch);
         let repeats = repeats(&mut builder, exit);
         for (inst, step) in results {
-            let outside = builder.func.uses(inst).filter(|operand| builder.func.block_of(operand.user) != header);
+            let outside =
+                builder.func.uses(inst).filter(|operand| builder.func.block_of(operand.user) != header);
             let uses: SmallVec<[_; 4]> = outside.collect();
-            let (ty, distance) = (builder.type_of(inst.into()), builder.binary_imm(BinaryOp::Mul, repeats, step));
+            let (ty, distance) =
+                (builder.type_of(inst.into()), builder.binary_imm(BinaryOp::Mul, repeats, step));
             let last = if ty.is_ptr() {
                 builder.inst(Op::Gep { source: Type::I8 }, ty, &[inst.into(), distance]).into()
             } else {

@@ -5,7 +5,7 @@ use trueline_ir::{Op, OptLevel};
 
 use super::Region;
 use crate::pass::{Changed, PassContext};
-use crate::scalar::edit::{copy_block, copying_cost, gather_edges};
+use crate::scalar::edit::{Effort, copy_block, copying_cost, gather_edges};
 
 /// The cost of the largest header to copy.
 const MAX_COST: usize = 16;
@@ -19,14 +19,14 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
         _ => MAX_COST,
     };
     let func = &mut *pass.func;
-    let mut changed = false;
+    let (mut effort, mut changed) = (Effort::new(func), false);
     // Outer loops go first, because the blocks made for a loop belong to those around it.
     for region in Region::all(&loops).rev() {
         let header = region.header;
         let tests_at_top = *func.op(func.terminator(header)) == Op::CondBr
             && region.is_exiting(func, header)
             && !region.latches(func).into_iter().any(|latch| region.is_exiting(func, latch));
-        if !tests_at_top || copying_cost(cx, func, header, limit).is_none() {
+        if !tests_at_top || effort.is_spent() || copying_cost(cx, func, header, limit).is_none() {
             continue;
         }
         let body = func.successors(header).find(|&successor| region.contains(successor));
@@ -35,7 +35,7 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
             body = gather_edges(cx, func, body, &[header]);
         }
         let last_latch = region.latches(func).into_iter().max();
-        let guard = copy_block(cx, func, header, &entries, None);
+        let guard = copy_block(cx, func, header, &entries, None, &mut effort);
         gather_edges(cx, func, body, &[guard]);
         func.place_block(header, last_latch);
         changed = true;

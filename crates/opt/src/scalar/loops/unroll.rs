@@ -7,10 +7,9 @@ use trueline_ir::{Block, Builder, ConstId, Context, Function, Inst, MdKind, Op, 
 use super::Region;
 use crate::effects::is_duplicable;
 use crate::pass::{Changed, PassContext};
-use crate::scalar::edit::{Copies, add_copied_edge, cost};
+use crate::scalar::edit::{Copies, Effort, add_copied_edge, cost};
 use crate::scalar::fold::fold;
 use crate::scalar::pattern::View;
-use crate::ssa::merge_definitions;
 
 const MAX_TRIPS: usize = 32;
 /// The most that all iterations together may cost, once constants are folded.
@@ -25,13 +24,15 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
         OptLevel::O3 => 2 * MAX_COST,
         _ => MAX_COST,
     };
-    let mut changed = false;
+    let (mut effort, mut changed) = (Effort::new(pass.func), false);
     for region in
         Region::all(&loops).filter(|region| region.blocks().len() < MAX_COST && region.is_innermost())
     {
         let [latch] = region.latches(pass.func)[..] else { continue };
-        if let Some(trips) = count_trips(View::new(cx, pass.func), region, latch, limit) {
-            unroll(cx, pass.func, region, latch, trips);
+        if !effort.is_spent()
+            && let Some(trips) = count_trips(View::new(cx, pass.func), region, latch, limit)
+        {
+            unroll(cx, pass.func, region, latch, trips, &mut effort);
             changed = true;
         }
     }
@@ -118,7 +119,14 @@ fn simulate(view: View<'_>, inst: Inst, known: &mut FxHashMap<Inst, ConstId>) ->
 
 /// The loop itself becomes the first iteration. Each copy keeps the header's phis, with one input, so that a
 /// value is always read from the iteration just before.
-fn unroll(cx: &Context, func: &mut Function, region: Region<'_>, latch: Block, trips: usize) {
+fn unroll(
+    cx: &Context,
+    func: &mut Function,
+    region: Region<'_>,
+    latch: Block,
+    trips: usize,
+    effort: &mut Effort,
+) {
     let (header, back_edge) = (region.header, func.terminator(latch));
     func.retain_attachments(back_edge, |kind, _| kind != MdKind::LOOP);
     let body: Vec<Inst> = region.blocks().iter().flat_map(|&block| func.insts(block)).collect();
@@ -175,6 +183,6 @@ fn unroll(cx: &Context, func: &mut Function, region: Region<'_>, latch: Block, t
         let home = func.block_of(inst);
         let versions: Vec<_> =
             iterations[1..].iter().map(|copies| (copies.block(home), copies.of(inst.into()))).collect();
-        merge_definitions(cx, func, inst, &versions);
+        effort.merge(cx, func, inst, &versions);
     }
 }
