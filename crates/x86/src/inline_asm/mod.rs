@@ -4,6 +4,7 @@
 //! that carries a [`Template`]. Once registers are allocated, the template writes them into its text,
 //! as gcc does, and parses the result into instructions for the emitter.
 
+mod conditional;
 mod constraint;
 mod item;
 mod matcher;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::operand::{Memory, Operand, Parser, Reference};
 use super::token::{self, Token};
-use super::{Dialect, Piece, TARGET_PREFIX, Target, matcher, spelling};
+use super::{Dialect, Piece, TARGET_PREFIX, Target, conditional, matcher, spelling};
 use crate::mir::AsmItem;
 
 /// The most bytes that one directive may align to or fill.
@@ -14,6 +14,7 @@ const MAX_PADDING: i64 = 4096;
 pub(super) fn assemble(text: &str, dialect: Dialect) -> Result<Vec<Piece>, String> {
     let statements =
         token::statements(text).map_err(|cause| format!("`{}`: {cause}", text.escape_debug()))?;
+    let statements = conditional::select(&statements)?;
     let mut assembler = Assembler::new(dialect);
     for statement in &statements {
         let in_context = |cause| format!("`{}`: {cause}", statement.text);
