@@ -215,6 +215,11 @@ impl Context {
         self.constants.len() as usize
     }
 
+    /// The constants that have a [`ConstId::table_index`], in its order: each comes after its operands.
+    pub fn table_constants(&self) -> impl Iterator<Item = ConstId> + use<> {
+        (0..self.constants.len()).map(ConstId)
+    }
+
     /// Interns a constant of type `ty`, in the form that [`Constant`] describes.
     pub fn intern_constant(&self, ty: Type, constant: Constant<'_>) -> ConstId {
         match constant {

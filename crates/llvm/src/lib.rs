@@ -30,15 +30,16 @@ pub struct ReadOptions {
 
 /// Reads a module from text or bitcode, whichever `bytes` holds. It has yet to be verified.
 pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<Module, ReadError> {
-    let mut module = if is_bitcode(bytes) {
-        bitcode::read(bytes, options).map(upgrade::bitcode_only)
-    } else {
-        text::read(bytes, options)
-    }?;
-    upgrade::module(&mut module).map_err(|refusal| match locate(bytes, refusal.site) {
+    let explain = |refusal: upgrade::Refusal| match locate(bytes, refusal.site) {
         Some(span) => ReadError::at(span, refusal.message),
         None => ReadError::new(refusal.message),
-    })?;
+    };
+    let mut module =
+        if is_bitcode(bytes) { bitcode::read(bytes, options) } else { text::read(bytes, options) }?;
+    if is_bitcode(bytes) {
+        upgrade::expand_retired_expressions(&mut module).map_err(explain)?;
+    }
+    upgrade::module(&mut module).map_err(explain)?;
     Ok(module)
 }
 

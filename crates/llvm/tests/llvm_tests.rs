@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use trueline_ir::verify::drop_invalid_debug_info;
-use trueline_llvm::{ReadOptions, print, read};
+use trueline_llvm::{ReadOptions, is_bitcode, print, read};
 
 /// The release to compare. `TRUELINE_LLVM_RELEASES` names others, apart by spaces.
 const RELEASE: &str = "21";
@@ -46,7 +46,7 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) {
         let path = entry.expect("the folder is readable").path();
         if path.is_dir() {
             collect(&path, files);
-        } else if path.extension().is_some_and(|extension| extension == "ll") {
+        } else if path.extension().is_some_and(|extension| extension == "ll" || extension == "bc") {
             files.push(path);
         }
     }
@@ -54,7 +54,9 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) {
 
 fn compare(input: &[u8]) -> Result<(), Failed> {
     let output = match read(input, &ReadOptions { file_name: "<stdin>".to_owned(), keep_names: true }) {
-        Err(error) if error.span().is_none() => {
+        // The formats from before opaque pointers are refused by name.
+        Err(error) if error.message().starts_with("unsupported bitcode") => return Ok(()),
+        Err(error) if error.span().is_none() && !is_bitcode(input) => {
             return Err(format!("an error with no position: {error}").into());
         }
         Err(error) => Err(format!("{error}, at byte {:?}", error.span())),

@@ -33,6 +33,11 @@ impl Function {
         self.attachments(inst).find(|&(other, _)| other == kind).map(|(_, md)| md)
     }
 
+    /// Every attachment that any instruction has, or once had.
+    pub fn all_attachments(&self) -> impl Iterator<Item = (MdKind, Md)> {
+        self.attachments.values().map(|attachment| (attachment.kind, attachment.md))
+    }
+
     /// Replaces all of an instruction's attachments.
     pub fn set_attachments(&mut self, inst: Inst, attachments: &[(MdKind, Md)]) {
         let link =

@@ -129,6 +129,14 @@ macro_rules! debug_nodes {
                 }
             }
 
+            /// The inverse of [`Self::keyword`], for all but `Tuple`.
+            pub fn from_keyword(keyword: &str) -> Option<Self> {
+                match keyword {
+                    $($keyword => Some(Self::$kind),)*
+                    _ => None,
+                }
+            }
+
             /// The meaning of each slot; none for a tuple.
             #[inline]
             pub fn fields(self) -> &'static [Field] {

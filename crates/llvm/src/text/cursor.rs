@@ -14,35 +14,64 @@ use crate::ReadError;
 
 pub(crate) type Result<T> = std::result::Result<T, ReadError>;
 
-/// Letters, digits and `_`: what keywords are made of.
-const WORD: u8 = 1;
-/// What unquoted names are made of: those, and `-`, `$` and `.`.
-const NAME: u8 = 2;
-/// White space, or a byte that may start a comment.
-const TRIVIA: u8 = 4;
+/// Eight bytes of text. Each test marks the bytes that pass it in their top bits, so the length of a token
+/// is found without a branch on every byte, whose end the processor would mispredict.
+#[derive(Clone, Copy)]
+struct Chunk(u64);
 
-static CLASSES: [u8; 256] = {
-    let mut classes = [0; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => WORD | NAME,
-            b'-' | b'$' | b'.' => NAME,
-            b' ' | b'\t' | b'\n' | b'\r' | b';' | b'/' => TRIVIA,
-            _ => 0,
-        };
-        byte += 1;
+const ONES: u64 = u64::MAX / 0xff;
+const MARKS: u64 = 0x80 * ONES;
+
+impl Chunk {
+    #[inline(always)]
+    fn between(self, low: u8, high: u8) -> u64 {
+        let ascii = self.0 & !MARKS;
+        (ascii + ONES * u64::from(0x80 - low)) & !(ascii + ONES * u64::from(0x7f - high)) & !self.0 & MARKS
     }
-    classes
-};
 
-fn is(byte: u8, class: u8) -> bool {
-    CLASSES[usize::from(byte)] & class != 0
+    #[inline(always)]
+    fn digits(self) -> u64 {
+        self.between(b'0', b'9')
+    }
+
+    /// What keywords are made of: letters, digits and `_`.
+    #[inline(always)]
+    fn word_bytes(self) -> u64 {
+        Chunk(self.0 | (0x20 * ONES)).between(b'a', b'z') | self.digits() | self.between(b'_', b'_')
+    }
+
+    /// What unquoted names are made of: those, and `-`, `.` and `$`.
+    #[inline(always)]
+    fn name_bytes(self) -> u64 {
+        self.word_bytes() | self.between(b'-', b'.') | self.between(b'$', b'$')
+    }
+
+    /// The number that the first `length` bytes spell, which are 1 to 8 digits.
+    #[inline(always)]
+    fn decimal(self, length: usize) -> u64 {
+        let digits = (self.0 & (0x0f * ONES)) << (64 - 8 * length);
+        let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_ffff_0000_ffff;
+        fours.wrapping_mul(10_000).wrapping_add(fours >> 32) & 0xffff_ffff
+    }
+}
+
+/// How many of the first bytes of a chunk are marked.
+#[inline(always)]
+fn marked_prefix(marks: u64) -> usize {
+    (!marks & MARKS).trailing_zeros() as usize / 8
 }
 
 /// Whether `byte` may appear in a name without quotes.
+#[inline(always)]
 pub(crate) fn is_name_byte(byte: u8) -> bool {
-    is(byte, NAME)
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'.' | b'$')
+}
+
+/// Whether `byte` is white space or may start a comment.
+#[inline(always)]
+fn is_trivia(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b'\r' | b';' | b'/')
 }
 
 /// What follows `%`, `@` or `$`, or labels a block.
@@ -79,6 +108,7 @@ pub(crate) struct Cursor<'s> {
 
 impl<'s> Cursor<'s> {
     /// A cursor on the first token at or after `position`.
+    #[inline]
     pub fn new(source: &'s [u8], position: usize) -> Self {
         let mut cursor = Self { source, position };
         cursor.advance(0);
@@ -86,11 +116,13 @@ impl<'s> Cursor<'s> {
     }
 
     /// Moves to the first token at or after `position`.
+    #[inline]
     pub fn seek(&mut self, position: usize) {
         self.position = position;
         self.advance(0);
     }
 
+    #[inline]
     pub fn position(&self) -> usize {
         self.position
     }
@@ -117,12 +149,26 @@ impl<'s> Cursor<'s> {
         self.source.get(self.position + offset).copied().unwrap_or(0)
     }
 
+    /// The eight bytes from `offset` past the start of the current token, with zeros past the end.
+    #[inline(always)]
+    fn chunk(&self, offset: usize) -> Chunk {
+        let start = self.position + offset;
+        let whole = self.source.get(start..start + 8).and_then(<[u8]>::first_chunk);
+        Chunk(u64::from_le_bytes(whole.copied().unwrap_or_else(|| self.last_chunk(offset))))
+    }
+
+    #[cold]
+    fn last_chunk(&self, offset: usize) -> [u8; 8] {
+        std::array::from_fn(|index| self.byte(offset + index))
+    }
+
     /// Moves past a token of `length` bytes, and on to the next.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize) {
-        self.position += length;
-        self.position += usize::from(self.peek() == b' ');
-        if is(self.peek(), TRIVIA) {
+        let mut next = Self { position: self.position + length, ..*self };
+        next.position += usize::from(next.peek() == b' ');
+        self.position = next.position;
+        if is_trivia(next.peek()) {
             self.skip_trivia();
         }
     }
@@ -131,7 +177,9 @@ impl<'s> Cursor<'s> {
     fn skip_trivia(&mut self) {
         loop {
             match self.peek() {
-                b' ' | b'\t' | b'\n' | b'\r' => self.position += 1,
+                b' ' | b'\t' | b'\n' | b'\r' => {
+                    self.position += 1 + marked_prefix(self.chunk(1).between(b' ', b' '))
+                }
                 b';' => self.position += memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
                 b'/' if self.byte(1) == b'*' => match memmem::find(&self.rest()[2..], b"*/") {
                     Some(length) => self.position += length + 4,
@@ -143,7 +191,7 @@ impl<'s> Cursor<'s> {
     }
 
     /// Takes the punctuation `byte` if it is next.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {
@@ -152,15 +200,15 @@ impl<'s> Cursor<'s> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(format_args!("'{}'", char::from(byte)))) }
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_token(&[byte])) }
     }
 
     /// Takes exactly these bytes if they are next, whatever tokens they span.
-    #[inline]
+    #[inline(always)]
     pub fn eat_text(&mut self, text: &str) -> bool {
-        let found = self.rest().starts_with(text.as_bytes());
+        let found = self.at_text(text);
         if found {
             self.advance(text.len());
         }
@@ -221,34 +269,44 @@ impl<'s> Cursor<'s> {
         }
     }
 
-    /// The bytes of `class` that start `offset` into the current token.
-    #[inline]
-    fn run(&self, offset: usize, class: u8) -> &'s [u8] {
-        let rest = self.source.get(self.position + offset..).unwrap_or_default();
-        &rest[..rest.iter().position(|&byte| !is(byte, class)).unwrap_or(rest.len())]
+    /// The bytes of a class that start `offset` into the current token.
+    #[inline(always)]
+    fn run(&self, offset: usize, class: impl Fn(Chunk) -> u64) -> &'s [u8] {
+        let mut end = offset;
+        loop {
+            let length = marked_prefix(class(self.chunk(end)));
+            end += length;
+            if length < 8 {
+                return self.source.get(self.position + offset..self.position + end).unwrap_or_default();
+            }
+        }
     }
 
     /// The current keyword, which is empty where the token is something else. Takes nothing.
     #[inline]
     pub fn word(&self) -> &'s [u8] {
-        self.run(0, WORD)
+        self.run(0, Chunk::word_bytes)
     }
 
     /// The unquoted name that starts `offset` into the current token. Takes nothing.
     #[inline]
     pub fn bare_name(&self, offset: usize) -> &'s [u8] {
-        self.run(offset, NAME)
+        self.run(offset, Chunk::name_bytes)
     }
 
-    #[inline]
+    /// Whether exactly these bytes are next. Always inlined, so that it compares with constants.
+    #[inline(always)]
+    fn at_text(&self, text: &str) -> bool {
+        self.source.get(self.position..self.position + text.len()) == Some(text.as_bytes())
+    }
+
+    #[inline(always)]
     pub fn at_word(&self, word: &str) -> bool {
-        self.rest().starts_with(word.as_bytes())
-            && !is(self.byte(word.len()), NAME)
-            && self.byte(word.len()) != b':'
+        self.at_text(word) && !is_name_byte(self.byte(word.len())) && self.byte(word.len()) != b':'
     }
 
     /// Takes the keyword `word` if it is next, and is not the label of a block.
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         let found = self.at_word(word);
         if found {
@@ -257,9 +315,9 @@ impl<'s> Cursor<'s> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected(format_args!("'{word}'"))) }
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected_token(word.as_bytes())) }
     }
 
     /// Takes the current keyword if `lookup` knows it.
@@ -293,8 +351,18 @@ impl<'s> Cursor<'s> {
     }
 
     /// Takes a decimal number that starts `offset` into the current token and is at most `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn digits(&mut self, offset: usize, limit: u64) -> Result<u64> {
+        let chunk = self.chunk(offset);
+        let length = marked_prefix(chunk.digits());
+        if !(1..8).contains(&length) || chunk.decimal(length) > limit {
+            return self.many_digits(offset, limit);
+        }
+        self.advance(offset + length);
+        Ok(chunk.decimal(length))
+    }
+
+    fn many_digits(&mut self, offset: usize, limit: u64) -> Result<u64> {
         let (mut length, mut value) = (offset, 0u64);
         while let digit @ b'0'..=b'9' = self.byte(length) {
             match value.checked_mul(10).and_then(|value| value.checked_add(u64::from(digit - b'0'))) {
@@ -377,20 +445,24 @@ impl<'s> Cursor<'s> {
     }
 
     /// Takes a token such as `%x`, `@"a b"` or `%7`, whose first byte the caller has seen.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self) -> Result<Name<'s>> {
         match self.byte(1) {
             b'0'..=b'9' => Ok(Name::Number(self.digits(1, u32::MAX.into())? as u32)),
-            b'"' => self.quoted_name(1, 0),
-            _ => {
-                let name = self.bare_name(1);
-                if name.is_empty() {
-                    return Err(self.error(format!("expected a name after '{}'", char::from(self.peek()))));
-                }
-                self.advance(1 + name.len());
-                Ok(Name::Text(Cow::Borrowed(name)))
-            }
+            _ => self.text_name(),
         }
+    }
+
+    fn text_name(&mut self) -> Result<Name<'s>> {
+        if self.byte(1) == b'"' {
+            return self.quoted_name(1, 0);
+        }
+        let name = self.bare_name(1);
+        if name.is_empty() {
+            return Err(self.error(format!("expected a name after '{}'", char::from(self.peek()))));
+        }
+        self.advance(1 + name.len());
+        Ok(Name::Text(Cow::Borrowed(name)))
     }
 
     /// Takes a quoted name, with `before` and `after` more bytes of its token around the quotes.
@@ -433,13 +505,13 @@ impl<'s> Cursor<'s> {
     #[inline]
     pub fn at_metadata_name(&self) -> bool {
         let first = self.byte(1);
-        self.peek() == b'!' && (is(first, NAME) && !first.is_ascii_digit() || first == b'\\')
+        self.peek() == b'!' && (is_name_byte(first) && !first.is_ascii_digit() || first == b'\\')
     }
 
     /// Takes the token that [`Self::at_metadata_name`] saw.
     pub fn metadata_name(&mut self) -> Cow<'s, [u8]> {
         let rest = &self.rest()[1..];
-        let length = rest.iter().position(|&byte| !is(byte, NAME) && byte != b'\\').unwrap_or(rest.len());
+        let length = rest.iter().position(|&byte| !is_name_byte(byte) && byte != b'\\').unwrap_or(rest.len());
         self.advance(1 + length);
         unescape(&rest[..length])
     }
@@ -475,6 +547,11 @@ impl<'s> Cursor<'s> {
         Self { source: self.source, position }.error(message)
     }
 
+    #[cold]
+    fn expected_token(&self, token: &[u8]) -> ReadError {
+        self.expected(format_args!("'{}'", token.escape_ascii()))
+    }
+
     /// Says that the current token is not `what` the grammar needs.
     #[cold]
     pub fn expected(&self, what: impl fmt::Display) -> ReadError {
@@ -497,6 +574,7 @@ impl<'s> Cursor<'s> {
 }
 
 /// Resolves `\\` and `\XX`. Any other backslash stands for itself.
+#[inline]
 fn unescape(raw: &[u8]) -> Cow<'_, [u8]> {
     let Some(first) = memchr(b'\\', raw) else { return Cow::Borrowed(raw) };
     let mut bytes = Vec::with_capacity(raw.len());
@@ -514,5 +592,32 @@ fn unescape(raw: &[u8]) -> Cow<'_, [u8]> {
         };
         bytes.push(byte);
         rest = &rest[length..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_classify_every_byte_in_every_place() {
+        for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..8).map(move |place| (byte, place))) {
+            let mut bytes = *b"0aZ_9zA1";
+            bytes[place] = byte;
+            let (chunk, run) = (Chunk(u64::from_le_bytes(bytes)), |passes| if passes { 8 } else { place });
+            assert_eq!(marked_prefix(chunk.word_bytes()), run(byte.is_ascii_alphanumeric() || byte == b'_'));
+            assert_eq!(marked_prefix(chunk.name_bytes()), run(is_name_byte(byte)));
+        }
+    }
+
+    #[test]
+    fn numbers_of_every_length_are_read() {
+        for digits in ["9999999999999999999", "1234567890123456789", "0000000100000000001"] {
+            for number in (1..=digits.len()).map(|length| &digits[..length]) {
+                for text in [number.to_owned(), format!("{number}:\u{7f}z, 12345678")] {
+                    assert_eq!(Cursor::new(text.as_bytes(), 0).u64().ok(), number.parse().ok());
+                }
+            }
+        }
     }
 }

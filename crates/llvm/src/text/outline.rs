@@ -1,12 +1,14 @@
 //! Finds where each top-level entity starts, without parsing it.
 //!
 //! With the outline in hand the reader can take entities in dependency order, and many at once, so it
-//! needs no placeholders for forward references. Only what is outside all brackets is split into tokens;
-//! the rest, which is nearly everything, is skipped by looking for the closing bracket.
+//! needs no placeholders for forward references.
+//!
+//! The reader checks that each entity ends exactly where the next one starts. So an outline that is only a
+//! guess is safe to use: a wrong one gives an error, never a wrong module.
 
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memmem};
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum EntityKind {
@@ -33,12 +35,70 @@ pub(crate) struct Entity {
     pub end: usize,
 }
 
-/// Lists the entities from `start` on, in order. Never fails: the parser of each entity finds its faults.
-pub(crate) fn outline(source: &[u8], start: usize) -> Vec<Entity> {
-    let mut entities: Vec<Entity> = Vec::new();
+/// How to find the entities.
+#[derive(Clone, Copy)]
+pub(crate) enum Method {
+    /// A fast guess that each starts a line and that a body ends with a `}` that does, as in generated text.
+    ByLines,
+    ByTokens,
+}
+
+/// Visits the entities from `start` on, in order. The parser of each entity is left to find its faults.
+pub(crate) fn outline(
+    source: &[u8],
+    start: usize,
+    method: Method,
+    mut visit: impl FnMut(Entity) -> Result<()>,
+) -> Result<()> {
+    let (first, mut open) = (Cursor::new(source, start), None);
+    let mut boundary = |next: Option<EntityKind>, end: usize| match std::mem::replace(
+        &mut open,
+        next.map(|kind| (kind, end)),
+    ) {
+        Some((kind, start)) => visit(Entity { kind, start, end }),
+        None => first.expect_entity_end(end),
+    };
+    match method {
+        Method::ByLines => by_lines(source, start, |kind, start| boundary(Some(kind), start))?,
+        Method::ByTokens => by_tokens(source, start, |kind, start| boundary(Some(kind), start))?,
+    }
+    boundary(None, source.len())
+}
+
+fn by_lines(
+    source: &[u8],
+    mut line: usize,
+    mut found: impl FnMut(EntityKind, usize) -> Result<()>,
+) -> Result<()> {
+    let body_end = memmem::Finder::new("\n}");
+    loop {
+        let rest = &source[line..];
+        let kind = match rest {
+            [b'!', b'0'..=b'9', ..] => Some(EntityKind::Node),
+            [b'!' | b'@' | b'%' | b'$' | b'^' | b'a'..=b'z', ..] => {
+                take_token(&mut Cursor::new(source, line))
+            }
+            _ => None,
+        };
+        if let Some(kind) = kind {
+            found(kind, line)?;
+        }
+        let newline =
+            if kind == Some(EntityKind::Define) { body_end.find(rest) } else { memchr(b'\n', rest) };
+        let Some(newline) = newline else { return Ok(()) };
+        line += newline + 1;
+    }
+}
+
+/// Splits into tokens only what is outside all brackets.
+fn by_tokens(
+    source: &[u8],
+    start: usize,
+    mut found: impl FnMut(EntityKind, usize) -> Result<()>,
+) -> Result<()> {
     let mut cursor = Cursor::new(source, start);
     let mut balanced = true;
-    while !cursor.at_end() {
+    while !cursor.at_end() && !cursor.rest().starts_with(b"/*") {
         let start = cursor.position();
         if matches!(cursor.peek(), b'(' | b'{' | b'[') {
             let closed = if balanced { skip_brackets(source, start) } else { None };
@@ -46,16 +106,11 @@ pub(crate) fn outline(source: &[u8], start: usize) -> Vec<Entity> {
             // that the error names the missing bracket and not some use of them.
             balanced = closed.is_some();
             cursor.seek(closed.unwrap_or_else(|| next_unindented_line(source, start)));
-        } else if cursor.rest().starts_with(b"/*") {
-            break;
         } else if let Some(kind) = take_token(&mut cursor) {
-            if let Some(previous) = entities.last_mut() {
-                previous.end = start;
-            }
-            entities.push(Entity { kind, start, end: source.len() });
+            found(kind, start)?;
         }
     }
-    entities
+    Ok(())
 }
 
 /// Takes one token, and says which kind of entity it starts, if any.
@@ -95,7 +150,8 @@ pub(crate) fn skip_brackets(source: &[u8], start: usize) -> Option<usize> {
     let close = if open == b'(' { b')' } else { open + 2 };
     let (mut position, mut depth) = (start + 1, 1usize);
     loop {
-        position += find_delimiter(&source[position..], open, close)?;
+        position +=
+            source[position..].iter().position(|byte| [open, close, b'"', b';', b'/'].contains(byte))?;
         match source[position] {
             b'"' => position += memchr(b'"', &source[position + 1..])? + 2,
             b'/' if source.get(position + 1) != Some(&b'*') => position += 1,
@@ -112,22 +168,6 @@ pub(crate) fn skip_brackets(source: &[u8], start: usize) -> Option<usize> {
             }
         }
     }
-}
-
-/// Finds the first of the two brackets, a quote, or what may start a comment.
-fn find_delimiter(bytes: &[u8], open: u8, close: u8) -> Option<usize> {
-    const LANES: usize = 16;
-    let is_delimiter =
-        |byte: u8| (byte == open) | (byte == close) | (byte == b'"') | (byte == b';') | (byte == b'/');
-    let (chunks, tail) = bytes.as_chunks::<LANES>();
-    for (index, chunk) in chunks.iter().enumerate() {
-        // Written without branches so that it becomes a handful of vector compares.
-        let hits = u128::from_le_bytes(chunk.map(|byte| if is_delimiter(byte) { 0xff } else { 0 }));
-        if hits != 0 {
-            return Some(index * LANES + hits.trailing_zeros() as usize / 8);
-        }
-    }
-    tail.iter().position(|&byte| is_delimiter(byte)).map(|index| chunks.len() * LANES + index)
 }
 
 /// The next line after `start` that is not indented, as the instructions of a function are.

@@ -1,11 +1,12 @@
 //! Intrinsics whose names or parameters have changed.
 
 use rustc_hash::FxHashMap;
+use trueline_ir::metadata::{dw_op, operations};
 use trueline_ir::verify::Site;
 use trueline_ir::{
     Align, AttrKind, AttrList, Attribute, Call, CastOp, Context, EntityRef, Function, GlobalId,
 };
-use trueline_ir::{Inst, Intrinsic, Op, Type, Value};
+use trueline_ir::{Constant, Inst, Intrinsic, Md, Op, RecordData, RecordKind, Type, Value};
 
 use super::{Refusal, mangled_type};
 
@@ -205,4 +206,33 @@ fn stack_slot(cx: &Context, function: &Function, pointer: Value) -> Option<Value
     };
     let base = std::iter::successors(Some(pointer), source).take(MAX_CASTS).last()?;
     matches!(function.op(base.as_inst()?), Op::Alloca(_)).then_some(base)
+}
+
+/// `llvm.dbg.addr` said where a variable lives from then on, which is a value with one more dereference.
+pub(super) fn upgrade_dbg_addr(cx: &Context, function: &mut Function, dbg_addr: GlobalId) {
+    let metadata = |value: Value| match cx.constant(value.as_const()?) {
+        Constant::Metadata(md) => Some(md),
+        _ => None,
+    };
+    function.track_uses();
+    for inst in function.all_insts().collect::<Vec<_>>() {
+        if let (Op::Call(_), &[callee, address, variable, expr]) =
+            (function.op(inst), function.operands(inst))
+            && callee == dbg_addr.into()
+            && function.result_type(inst) == Type::VOID
+            && let Some(loc) = function.origin(inst).loc()
+            && let (Some(variable), Some(expr)) =
+                (metadata(variable), metadata(expr).and_then(Md::as_expression))
+        {
+            let (words, fragment) = cx.split_fragment(expr);
+            let steps = operations(words).filter(|&operation| operation != [dw_op::PLUS_UCONST, 0]);
+            let words: Vec<u64> = steps.flatten().copied().chain([dw_op::DEREF]).collect();
+            let data =
+                RecordData::new(RecordKind::Value, variable, cx.expr_with_fragment(&words, fragment), loc);
+            let address = metadata(address).and_then(Md::as_constant).map_or(address, Value::from);
+            function.add_record_before(inst, data, &[address]);
+            function.erase(cx, inst);
+        }
+    }
+    function.forget_uses();
 }

@@ -3,14 +3,15 @@
 //! What only another target's back end would look at is left as it is: LLVM upgrades that when it reads our
 //! output, just as it would have in the input.
 
+mod expressions;
 mod intrinsics;
 
 use rayon::prelude::*;
 use trueline_ir::metadata::Node;
 use trueline_ir::verify::Site;
-use trueline_ir::{
-    ConstId, Constant, Context, EntityRef, Function, Inst, Md, MdKind, Module, Type, TypeKind,
-};
+use trueline_ir::{Context, EntityRef, Function, Inst, Md, MdKind, Module, Type, TypeKind};
+
+pub(crate) use self::expressions::{can_be_constant, expand_retired_expressions};
 
 /// An old construct that has no meaning to carry over.
 pub(crate) struct Refusal {
@@ -21,52 +22,29 @@ pub(crate) struct Refusal {
 pub(crate) fn module(module: &mut Module) -> Result<(), Refusal> {
     let changes = intrinsics::upgrade_declarations(&mut module.cx);
     let cx = &module.cx;
+    let dbg_addr = cx.find_string("llvm.dbg.addr").and_then(|name| cx.find_global(name));
     let upgrade_body = |function: &mut Function| {
+        if let Some(dbg_addr) = dbg_addr {
+            intrinsics::upgrade_dbg_addr(cx, function, dbg_addr);
+        }
         upgrade_scalar_tbaa(cx, function);
         intrinsics::upgrade_calls(cx, function, &changes).err()
     };
     module.bodies.all_mut().into_par_iter().find_map_first(upgrade_body).map_or(Ok(()), Err)
 }
 
-/// The upgrades that LLVM reserves for bitcode. In text, these forms are errors.
-pub(crate) fn bitcode_only(mut module: Module) -> Module {
-    for name in ["llvm.global_ctors", "llvm.global_dtors"] {
-        add_constructor_keys(&mut module.cx, name);
-    }
-    module
-}
-
-/// Gives each entry of a list of constructors the third field that it once did not need.
-fn add_constructor_keys(cx: &mut Context, name: &str) -> Option<()> {
-    let id = cx.find_global(cx.find_string(name)?)?;
-    let list = cx.global(id).as_variable()?.initializer?;
-    let Constant::Aggregate(entries) = cx.constant(list) else { return None };
-    let &[priority, function] = cx.as_struct(cx.member_type(cx.const_type(list), 0)?)?.fields() else {
-        return None;
-    };
-    let entry_type = cx.struct_type(&[priority, function, Type::PTR], false);
-    let with_key = |&entry: &ConstId| {
-        let fields = [cx.const_member(entry, 0)?, cx.const_member(entry, 1)?, cx.const_zero(Type::PTR)];
-        Some(cx.intern_constant(entry_type, Constant::Aggregate(&fields)))
-    };
-    let entries = entries.iter().map(with_key).collect::<Option<Vec<_>>>()?;
-    let ty = cx.array_type(entry_type, entries.len() as u64);
-    let list = cx.intern_constant(ty, Constant::Aggregate(&entries));
-    let global = cx.global_mut(id);
-    global.value_type = ty;
-    global.as_variable_mut()?.initializer = Some(list);
-    Some(())
-}
-
 /// An access used to be tagged with a type. Now its tag is a base type, an accessed type and an offset.
 fn upgrade_scalar_tbaa(cx: &Context, function: &mut Function) {
-    for inst in (0..function.inst_count()).map(Inst::new) {
-        let Some(tag) = function.attachment(inst, MdKind::TBAA) else { continue };
+    let is_scalar = |&tag: &Md| {
         let mut fields = cx.tuple(tag);
-        if fields.len() == 0 || fields.len() >= 3 && fields.clone().next().and_then(Md::node_index).is_some()
-        {
-            continue;
-        }
+        (1..3).contains(&fields.len()) || fields.next().is_some_and(|first| first.node_index().is_none())
+    };
+    if !function.all_attachments().any(|(kind, md)| kind == MdKind::TBAA && is_scalar(&md)) {
+        return;
+    }
+    for inst in (0..function.inst_count()).map(Inst::new) {
+        let Some(tag) = function.attachment(inst, MdKind::TBAA).filter(is_scalar) else { continue };
+        let mut fields = cx.tuple(tag);
         let is_constant = if fields.len() == 3 { fields.next_back() } else { None };
         let ty = if is_constant.is_some() { cx.intern_node(Node::tuple(fields)) } else { tag };
         let path = [ty, ty, Md::constant(cx.const_int(Type::I64, 0))];

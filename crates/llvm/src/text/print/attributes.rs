@@ -3,16 +3,14 @@
 use trueline_ir::{AttrKind, AttrSet, Attribute, CallingConv, MemoryEffects, MemoryLocation};
 
 use super::{Piece, Printer};
-use crate::text::keywords::{ALLOC_KINDS, CALLING_CONVENTIONS, CAPTURE_COMPONENTS, FLOAT_CLASSES};
+use crate::text::keywords::{ALLOC_KINDS, CAPTURE_COMPONENTS, FLOAT_CLASSES};
 use crate::text::keywords::{MEMORY_ACCESSES, MEMORY_LOCATIONS, split_bits};
 
 /// After a space, unless it is the C convention.
 impl Piece for CallingConv {
     fn print(self, printer: &mut Printer) {
-        match CALLING_CONVENTIONS.iter().find(|&&(_, number)| number == self.0) {
-            _ if self == CallingConv::C => {}
-            Some(&(keyword, _)) => emit!(printer, " ", keyword),
-            None => emit!(printer, " cc", self.0),
+        if self != CallingConv::C {
+            printer.keyword(&self.to_string());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Attributes, attribute groups and calling conventions.
 
+use memchr::memchr;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trueline_ir::{AttrKind, AttrList, AttrPayload, AttrSet, AttrSets, Attribute, CallingConv};
@@ -8,7 +9,7 @@ use trueline_ir::{MemoryEffects, MemoryLocation, TypeKind};
 use super::Reader;
 use super::parser::Parser;
 use crate::text::cursor::Result;
-use crate::text::keywords::{ALLOC_KINDS, CALLING_CONVENTIONS, CAPTURE_COMPONENTS, FLOAT_CLASSES};
+use crate::text::keywords::{ALLOC_KINDS, CAPTURE_COMPONENTS, FLOAT_CLASSES};
 use crate::text::keywords::{MEMORY_ACCESSES, MEMORY_LOCATIONS, lookup};
 use crate::text::outline::EntityKind;
 
@@ -79,6 +80,21 @@ impl Parser<'_> {
         } else {
             Ok(AttrSet::EMPTY)
         }
+    }
+
+    /// The attributes of an argument. Those before a local value are mostly a text that has been seen before.
+    #[inline]
+    pub fn argument_attributes(&mut self) -> Result<AttrSet> {
+        const LONGEST: usize = 160;
+        let rest = self.rest();
+        if self.peek().is_ascii_lowercase()
+            && let Some(length) = memchr(b'%', &rest[..rest.len().min(LONGEST)])
+            && let Some(&set) = self.attribute_cache.sets.get(&(Holder::Value, &rest[..length]))
+        {
+            self.advance(length);
+            return Ok(set);
+        }
+        self.attributes(Holder::Value)
     }
 
     fn some_attributes(&mut self, holder: Holder) -> Result<AttrSet> {
@@ -306,7 +322,7 @@ impl Parser<'_> {
                 }
                 FIRST_RISCV_VLS + (bits / 32).ilog2() as u16
             }
-            _ => self.eat_keyword(|word| lookup(CALLING_CONVENTIONS, word)).unwrap_or(0),
+            _ => self.eat_keyword(|word| lookup(CallingConv::KEYWORDS, word)).unwrap_or(0),
         }))
     }
 }

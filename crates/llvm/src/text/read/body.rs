@@ -9,15 +9,13 @@ use trueline_ir::{Record, Type, Value};
 
 use super::constants::Typed;
 use super::globals::Definition;
+use super::locations::RecentLocations;
 use super::parser::Parser;
 use super::unused::UseListOrder;
 use crate::text::cursor::{Name, Result};
 
 /// A value that is used before its definition stands as an argument from this index on.
 const FIRST_PLACEHOLDER: usize = 1 << 29;
-
-/// A little more than the fewest bytes that instructions take on average, to size a body's tables.
-const BYTES_PER_INSTRUCTION: usize = 56;
 
 /// A body that has been read, with what the rest of the module needs to know about it.
 pub(super) struct Body {
@@ -53,27 +51,34 @@ impl Shape {
 pub(super) struct BodyScratch<'a> {
     /// The operands of the instruction or record that is being read.
     pub operands: Vec<Value>,
+    /// The last body, whose arenas have room for the next.
+    function: Option<Function>,
     /// By the position of their text.
     pub locations: FxHashMap<usize, Loc>,
+    pub recent_locations: RecentLocations,
     pub call_sites: FxHashMap<Location, Loc>,
     named: FxHashMap<Name<'a>, (Value, Type)>,
     /// In rising order of number, with gaps only where the text skips some.
     numbered: Vec<(u32, Value, Type)>,
     forward_uses: Vec<Typed<Name<'a>>>,
+    /// The instructions that hold the placeholders of those uses.
+    forward_users: Vec<Inst>,
     inst_positions: Vec<usize>,
 }
 
 impl BodyScratch<'_> {
     fn clear(&mut self) {
         clear_map(&mut self.locations);
+        self.recent_locations = RecentLocations::default();
         clear_map(&mut self.call_sites);
         clear_map(&mut self.named);
         self.numbered.clear();
         self.forward_uses.clear();
+        self.forward_users.clear();
         self.inst_positions.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(&self, name: &Name) -> Option<(Value, Type)> {
         let Name::Number(number) = *name else { return self.named.get(name).copied() };
         let (_, value, ty) = match self.numbered.get(number as usize) {
@@ -118,8 +123,10 @@ impl<'a> DerefMut for BodyParser<'_, 'a> {
 impl Parser<'_> {
     pub fn body(&mut self, definition: &Definition) -> Result<Body> {
         self.scratch.clear();
-        let mut function = Function::new(self.cx, definition.id);
-        function.reserve(definition.end.saturating_sub(definition.start) / BYTES_PER_INSTRUCTION);
+        let mut function = match self.scratch.function.take() {
+            Some(spare) => spare.recycle(self.cx, definition.id),
+            None => Function::new(self.cx, definition.id),
+        };
         let block = function.append_block();
         BodyParser { parser: self, function, block, debug_syntax: DebugSyntax::default() }.run(definition)
     }
@@ -154,8 +161,9 @@ impl<'a> BodyParser<'_, 'a> {
         let labelled = labels
             .filter_map(|(name, label)| Some((label.number, self.scratch.local(name)?.0.as_block()?)))
             .collect();
-        self.function.shrink_to_fit();
-        Ok(Body { function: self.function, labelled, debug_syntax: self.debug_syntax, use_list_orders })
+        let function = self.function.clone();
+        self.parser.scratch.function = Some(self.function);
+        Ok(Body { function, labelled, debug_syntax: self.debug_syntax, use_list_orders })
     }
 
     fn read_block(&mut self) -> Result<()> {
@@ -180,6 +188,7 @@ impl<'a> BodyParser<'_, 'a> {
             self.expect(b'=')?;
         }
         self.scratch.operands.clear();
+        let forward_uses = self.scratch.forward_uses.len();
         let Some(Shape { op, ty, flags }) = self.instruction()? else { return Ok(false) };
         let mut attachments = SmallVec::new();
         let origin = self.attachments(&mut attachments)?.map_or(Origin::UNLOCATED, Origin::at);
@@ -188,6 +197,9 @@ impl<'a> BodyParser<'_, 'a> {
         self.function.set_flags(inst, flags);
         if !attachments.is_empty() {
             self.function.set_attachments(inst, &attachments);
+        }
+        if self.scratch.forward_uses.len() > forward_uses {
+            self.scratch.forward_users.push(inst);
         }
         self.scratch.inst_positions.push(position);
         if ty != Type::VOID {
@@ -221,7 +233,10 @@ impl<'a> BodyParser<'_, 'a> {
     #[inline]
     fn define(&mut self, name: Option<Name<'a>>, value: Value, ty: Type, position: usize) -> Result<()> {
         let next = self.scratch.numbered.last().map_or(0, |&(last, ..)| last.saturating_add(1));
-        match name.filter(|name| *name != Name::Text(b""[..].into())).unwrap_or(Name::Number(next)) {
+        match name
+            .filter(|name| !matches!(name, Name::Text(text) if text.is_empty()))
+            .unwrap_or(Name::Number(next))
+        {
             Name::Number(number) if number < next => {
                 return Err(self.error_at(position, format!("this must be numbered '%{next}' or higher")));
             }
@@ -322,7 +337,7 @@ impl<'a> BodyParser<'_, 'a> {
         }
         let resolved = |operand: Value| Some(values[operand.as_arg()?.checked_sub(FIRST_PLACEHOLDER)?]);
         let function = &mut self.function;
-        for inst in (0..function.inst_count()).map(Inst::new) {
+        for inst in self.parser.scratch.forward_users.drain(..) {
             function.map_operands(inst, |operand| resolved(operand).unwrap_or(operand));
         }
         for record in (0..function.record_count()).map(Record::new) {

@@ -126,7 +126,7 @@ impl<'a> BodyParser<'_, 'a> {
                 sets.push(if ty == Type::METADATA {
                     AttrSet::EMPTY
                 } else {
-                    parser.attributes(Holder::Value)?
+                    parser.argument_attributes()?
                 });
                 types.push((ty, position));
                 parser.argument_of(ty)?;

@@ -9,6 +9,7 @@ use super::parser::{GlobalUse, Parser};
 use crate::ReadError;
 use crate::text::cursor::Result;
 use crate::text::number::{FloatSyntax, Integer, Number, double_to_bfloat, double_to_half, double_to_single};
+use crate::upgrade::can_be_constant;
 
 /// An operand with the type that it was written with, and the position of that type.
 #[derive(Clone, Copy)]
@@ -267,7 +268,6 @@ impl Parser<'_> {
     }
 
     pub fn constant_expression(&mut self) -> Result<Typed<ConstId>> {
-        use CastOp::{AddrSpaceCast, BitCast, IntToPtr, PtrToAddr, PtrToInt, Trunc};
         let start = self.cursor;
         let op = self.keyword_of("a value", |word| match word {
             "getelementptr" => Some(Op::Gep { source: Type::VOID }),
@@ -279,27 +279,22 @@ impl Parser<'_> {
                 .map(Op::Cast)
                 .or_else(|| BinaryOp::from_keyword(word).map(Op::Binary)),
         })?;
+        if !can_be_constant(op) {
+            let word = start.word().escape_ascii();
+            return Err(
+                start.error(format!("'{word}' is no longer allowed in constants: use an instruction"))
+            );
+        }
         let (value, ty) = match op {
             Op::Gep { .. } => self.constant_gep()?,
-            Op::Cast(cast @ (Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast)) => {
-                self.parenthesised(|parser| parser.constant_cast(cast))?
-            }
-            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor)
-            | Op::ExtractElement
-            | Op::InsertElement
-            | Op::ShuffleVector => {
+            Op::Cast(cast) => self.parenthesised(|parser| parser.constant_cast(cast))?,
+            _ => {
                 let flags = self.flags(&op);
                 self.expect(b'(')?;
                 let operands = self.constant_operands()?;
                 let values: SmallVec<[_; 4]> = operands.iter().map(|&operand| operand.into()).collect();
                 let ty = self.result_type(op, &values, start.position())?;
                 (self.intern_expression(ty, op, flags, &operands, None), ty)
-            }
-            _ => {
-                let word = start.word().escape_ascii();
-                return Err(
-                    start.error(format!("'{word}' is no longer allowed in constants: use an instruction"))
-                );
             }
         };
         Ok(Typed { value, ty, position: start.position() })

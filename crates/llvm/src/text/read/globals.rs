@@ -289,7 +289,7 @@ impl Parser<'_> {
             variadic = parser.eat_final_ellipsis()?;
             if !variadic {
                 types.push(parser.parameter_type()?);
-                sets.push(parser.attributes(Holder::Value)?);
+                sets.push(parser.argument_attributes()?);
                 names.push(parser.position());
                 if parser.peek() == b'%' {
                     parser.name()?;

@@ -11,6 +11,23 @@ use super::nodes::{Form, NodeEntry};
 use super::parser::Parser;
 use crate::text::cursor::Result;
 
+/// The last few numbered locations of a function. Only call sites and distinct locations need one id
+/// each, and for the others this is cheaper than a map and misses little.
+pub(super) struct RecentLocations([Option<(u32, Loc)>; 128]);
+
+impl Default for RecentLocations {
+    fn default() -> Self {
+        Self([None; 128])
+    }
+}
+
+impl RecentLocations {
+    #[inline]
+    fn slot(&mut self, number: u32) -> &mut Option<(u32, Loc)> {
+        &mut self.0[number as usize % self.0.len()]
+    }
+}
+
 /// The text of a `!DILocation`.
 #[derive(Clone, Copy)]
 struct LocationText<'a> {
@@ -29,18 +46,22 @@ enum Reference<'a> {
 
 impl<'a> Parser<'a> {
     /// Takes any metadata, without making a node of a numbered location.
-    #[inline]
+    #[inline(always)]
     fn location_reference(&mut self) -> Result<Reference<'a>> {
-        let start = self.cursor;
         if self.at_node_number() {
             let entry = self.node_entry()?;
-            let text = LocationText { start: entry.start, entry: Some(entry) };
+            let text = LocationText { start: entry.start(), entry: Some(entry) };
             return Ok(if entry.form == Form::Location {
                 Reference::Location(text)
             } else {
                 Reference::Other
             });
         }
+        self.unnumbered_reference()
+    }
+
+    fn unnumbered_reference(&mut self) -> Result<Reference<'a>> {
+        let start = self.cursor;
         if self.eat_word("null") {
             return Ok(Reference::Null);
         }
@@ -51,7 +72,7 @@ impl<'a> Parser<'a> {
 
     /// The numbered location that the one in `entry` is inlined at.
     pub fn lazy_call_site(&mut self, entry: &'a NodeEntry) -> Result<Option<&'a NodeEntry>> {
-        let mut text = LocationText { start: entry.start, entry: Some(entry) };
+        let mut text = LocationText { start: entry.start(), entry: Some(entry) };
         loop {
             match self.location_fields(text)?.1 {
                 Reference::Location(inner) if inner.entry.is_none() => text = inner,
@@ -69,7 +90,7 @@ impl<'a> Parser<'a> {
             None => self.unusual_location(text.start)?,
         };
         if let Some(entry) = text.entry {
-            self.expect_entity_end(entry.end)?;
+            self.expect_entity_end(entry.end())?;
             entry.checked.store(true, Ordering::Relaxed);
             if entry.distinct {
                 location.identity = LocationIdentity::Node(entry.md(self.cx));
@@ -97,6 +118,7 @@ impl<'a> Parser<'a> {
         self.eat(b')').then_some((location, call_site))
     }
 
+    #[cold]
     fn unusual_location(&mut self, start: usize) -> Result<(Location, Reference<'a>)> {
         let mut call_site_position = None;
         self.seek(start);
@@ -128,13 +150,31 @@ impl<'a> BodyParser<'_, 'a> {
             self.cursor = start;
             return Ok(None);
         };
-        if let Some(&loc) = self.scratch.locations.get(&text.start) {
+        let number = text.entry.filter(|entry| entry.is_lazy()).map(|entry| entry.number);
+        if let Some(number) = number
+            && let Some((_, loc)) =
+                self.scratch.recent_locations.slot(number).filter(|recent| recent.0 == number)
+        {
             return Ok(Some(loc));
         }
         let resume = self.cursor;
-        let loc = self.new_location(text)?;
+        let loc = match number {
+            Some(number) => Some(self.unshared_location(number, text)?),
+            None => self.shared_location(Reference::Location(text))?,
+        };
         self.cursor = resume;
-        Ok(Some(loc))
+        Ok(loc)
+    }
+
+    #[inline]
+    fn unshared_location(&mut self, number: u32, text: LocationText<'a>) -> Result<Loc> {
+        let (mut location, call_site) = self.location_fields(text)?;
+        if !matches!(call_site, Reference::Null) {
+            location.inlined_at = self.shared_location(call_site)?.map(|site| self.call_site(site));
+        }
+        let loc = self.function.add_location(location);
+        *self.scratch.recent_locations.slot(number) = Some((number, loc));
+        Ok(loc)
     }
 
     /// A location with no scope, which the verifier reports as invalid debug info.
@@ -142,19 +182,16 @@ impl<'a> BodyParser<'_, 'a> {
         self.function.add_location(Location::new(0, 0, Md::NULL, None))
     }
 
-    /// Adds a location, after those of its call sites that the function does not have yet.
-    fn new_location(&mut self, text: LocationText<'a>) -> Result<Loc> {
+    /// The one id of a location, which is added after its call sites if the function does not have it yet.
+    fn shared_location(&mut self, mut next: Reference<'a>) -> Result<Option<Loc>> {
         let mut chain = SmallVec::<[(usize, Location); 4]>::new();
-        let mut next = Reference::Location(text);
         let mut outer = loop {
             let text = match next {
                 Reference::Null => break None,
                 Reference::Other => break Some(self.invalid_location()),
                 Reference::Location(text) => text,
             };
-            if !chain.is_empty()
-                && let Some(&known) = self.scratch.locations.get(&text.start)
-            {
+            if let Some(&known) = self.scratch.locations.get(&text.start) {
                 break Some(known);
             }
             // Brent's test: a cycle comes back to the link at the last power of two.
@@ -171,7 +208,7 @@ impl<'a> BodyParser<'_, 'a> {
             self.scratch.locations.insert(start, loc);
             outer = Some(loc);
         }
-        Ok(outer.expect("the chain holds the location that was asked for"))
+        Ok(outer)
     }
 
     /// One id for all equal call sites, however often they are written, since it identifies an instance.

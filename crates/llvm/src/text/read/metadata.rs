@@ -7,6 +7,7 @@ use trueline_ir::{Context, Expr, Md, MdKind, Type};
 use super::parser::Parser;
 use crate::text::cursor::{Cursor, Result};
 use crate::text::dwarf_names::{self, Names};
+use crate::text::keywords::is_keyword;
 
 const LOCAL_TO_UNIT: u32 = 1 << 2;
 const DEFINITION: u32 = 1 << 3;
@@ -176,13 +177,13 @@ impl Parser<'_> {
     /// A node such as `!DIFile(...)`. `notice` is told of each field and the position of its value.
     pub fn debug_node(&mut self, distinct: bool, mut notice: impl FnMut(&Field, usize)) -> Result<Node> {
         let start = self.cursor;
-        let keyword = self.metadata_name();
-        let Some(&kind) = NodeKind::DEBUG.iter().find(|kind| kind.keyword().as_bytes() == &*keyword) else {
-            return Err(match &*keyword {
-                b"DIArgList" => start.error("'!DIArgList' can only be the value of a debug record"),
-                _ => start.expected("a kind of metadata node"),
-            });
-        };
+        if self.at_word("!DIArgList") {
+            return Err(start.error("'!DIArgList' can only be the value of a debug record"));
+        }
+        self.advance(1);
+        let kind = self
+            .eat_keyword_of(NodeKind::from_keyword)
+            .ok_or_else(|| start.expected("a kind of metadata node"))?;
         let schema = kind.fields();
         let slots = schema.iter().map(|field| field.default.unwrap_or(0)).collect();
         let mut fields = Fields { kind, slots, seen: 0, old_subprogram_flags: DEFINITION };
@@ -192,7 +193,7 @@ impl Parser<'_> {
             let (label, name) = (parser.cursor, parser.field_label()?);
             // Fields nearly always come in the schema's order.
             let Some(index) =
-                (next..schema.len()).chain(0..next).find(|&index| schema[index].name.as_bytes() == name)
+                (next..schema.len()).chain(0..next).find(|&index| is_keyword(schema[index].name, name))
             else {
                 return parser.old_field(&mut fields, label);
             };

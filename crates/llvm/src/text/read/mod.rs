@@ -31,7 +31,7 @@ use self::body::{Body, DebugSyntax};
 use self::globals::Definition;
 use self::parser::{Parser, Symbols};
 use super::cursor::{Cursor, Name, Result};
-use super::outline::{Entity, EntityKind, first_multiline_string, outline};
+use super::outline::{Entity, EntityKind, Method, first_multiline_string, outline};
 use crate::{ReadError, ReadOptions};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -43,12 +43,18 @@ pub(crate) fn read(source: &[u8], options: &ReadOptions) -> Result<Module> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = source {
         return Err(ReadError::at(0..0, "the file is encoded as UTF-16: save it as UTF-8"));
     }
-    Reader::new(source, options).and_then(Reader::finish).map_err(|error| blame_open_string(source, error))
+    if u32::try_from(source.len()).is_err() {
+        return Err(ReadError::at(0..0, "text of 4 GiB or more cannot be read"));
+    }
+    let attempt = |method| Reader::new(source, options, method).and_then(Reader::finish);
+    attempt(Method::ByLines)
+        .or_else(|_| attempt(Method::ByTokens))
+        .map_err(|error| blame_open_string(source, error))
 }
 
 pub(crate) fn locate(source: &[u8], site: Site) -> Option<Range<usize>> {
     // Ids are handed out in the order of the text, so reading it again gives the same ones.
-    let reader = Reader::new(source, &ReadOptions::default()).ok()?;
+    let reader = Reader::new(source, &ReadOptions::default(), Method::ByTokens).ok()?;
     let global_position =
         |id| reader.globals.iter().find(|global| global.id == id).map(|global| global.name_position);
     let position = match site {
@@ -99,16 +105,19 @@ struct Reader<'s> {
 }
 
 impl<'s> Reader<'s> {
-    fn new(source: &'s [u8], options: &ReadOptions) -> Result<Self> {
-        let first = Cursor::new(source, text_start(source));
-        let entities = outline(source, first.position());
-        first.expect_entity_end(entities.first().map_or(source.len(), |entity| entity.start))?;
+    fn new(source: &'s [u8], options: &ReadOptions, method: Method) -> Result<Self> {
         let mut cx = Context::default();
         cx.source_filename = cx.intern(&options.file_name);
-        let symbols = Symbols::new(source, options.keep_names);
+        let (mut symbols, mut entities) = (Symbols::new(source, options.keep_names), Vec::new());
+        outline(source, text_start(source), method, |entity| {
+            if entity.kind == EntityKind::Node {
+                return symbols.nodes.declare(&cx, source, entity);
+            }
+            entities.push(entity);
+            Ok(())
+        })?;
         let mut reader = Self { cx, symbols, entities, globals: Vec::new(), definitions: Vec::new() };
         reader.read_headers()?;
-        reader.declare_nodes()?;
         reader.read_types()?;
         reader.read_comdats()?;
         reader.declare_globals()?;

@@ -4,17 +4,18 @@
 //! parsed by the function that uses it, and becomes a node only if other metadata refers to it.
 
 use std::hash::BuildHasher;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use trueline_ir::metadata::Slot;
 use trueline_ir::{Context, Md};
 
 use super::parser::{GlobalUse, Parser};
 use super::uniquing::merge_equal_nodes;
 use super::{BATCH, Reader};
+use crate::ReadError;
 use crate::text::cursor::{Cursor, Result};
-use crate::text::outline::EntityKind;
+use crate::text::outline::{Entity, EntityKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
@@ -24,25 +25,51 @@ pub(super) enum Form {
 }
 
 pub(super) struct NodeEntry {
-    number: u32,
+    pub number: u32,
     pub form: Form,
     pub distinct: bool,
     /// Whether anything has parsed the text, and so would have found a fault in it.
     pub checked: AtomicBool,
-    md: OnceLock<Md>,
-    /// Where the node starts, after `=` and `distinct`.
-    pub start: usize,
-    pub end: usize,
+    /// The slot of an [`Md`], which is null for a lazy entry until something asks for it.
+    md: AtomicU32,
+    start: u32,
+    end: u32,
 }
 
 impl NodeEntry {
-    fn is_lazy(&self) -> bool {
+    #[inline]
+    pub fn is_lazy(&self) -> bool {
         self.form == Form::Location && !self.distinct
+    }
+
+    /// Where the node starts, after `=` and `distinct`.
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.start as usize
+    }
+
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.end as usize
+    }
+
+    #[inline]
+    fn known_md(&self) -> Option<Md> {
+        Md::from_slot(self.md.load(Ordering::Acquire)).non_null()
     }
 
     #[inline]
     pub fn md(&self, cx: &Context) -> Md {
-        *self.md.get_or_init(|| cx.reserve_node())
+        self.known_md().unwrap_or_else(|| {
+            let reserved = cx.reserve_node();
+            let race = self.md.compare_exchange(
+                Md::NULL.to_slot(),
+                reserved.to_slot(),
+                Ordering::AcqRel,
+                Ordering::Acquire,
+            );
+            race.map_or_else(Md::from_slot, |_| reserved)
+        })
     }
 }
 
@@ -63,8 +90,42 @@ impl NodeTable {
     pub fn position_of(&self, md: Md) -> Option<usize> {
         self.entries
             .iter()
-            .find(|entry| !entry.is_lazy() && entry.md.get() == Some(&md))
-            .map(|entry| entry.start)
+            .find(|entry| !entry.is_lazy() && entry.known_md() == Some(md))
+            .map(NodeEntry::start)
+    }
+
+    pub fn declare(&mut self, cx: &Context, source: &[u8], entity: Entity) -> Result<()> {
+        let mut cursor = Cursor::new(source, entity.start);
+        let number = cursor.numbered()?;
+        cursor.expect(b'=')?;
+        let distinct = cursor.eat_word("distinct");
+        let (form, start, end) = (cursor.node_form(), cursor.position() as u32, entity.end as u32);
+        let md = match form {
+            Form::Location if !distinct => Md::NULL,
+            Form::Expression => {
+                cursor.expect_word("!DIExpression")?;
+                let expression = cursor.expression(cx)?;
+                cursor.expect_entity_end(entity.end)?;
+                Md::expression(expression)
+            }
+            _ => cx.reserve_node(),
+        };
+        if self.get(number).is_some() {
+            return Err(cursor.error_at(entity.start, format!("'!{number}' is already defined")));
+        }
+        if number as usize != self.entries.len() {
+            self.displaced.insert(number, self.entries.len());
+        }
+        self.entries.push(NodeEntry {
+            number,
+            form,
+            distinct,
+            checked: false.into(),
+            md: md.to_slot().into(),
+            start,
+            end,
+        });
+        Ok(())
     }
 }
 
@@ -80,45 +141,6 @@ impl Cursor<'_> {
 }
 
 impl Reader<'_> {
-    pub(super) fn declare_nodes(&mut self) -> Result<()> {
-        self.symbols.nodes.entries.reserve(self.entities.len());
-        for &entity in self.entities.iter().filter(|entity| entity.kind == EntityKind::Node) {
-            let mut cursor = self.cursor(entity);
-            let number = cursor.numbered()?;
-            cursor.expect(b'=')?;
-            let distinct = cursor.eat_word("distinct");
-            let (form, start, end) = (cursor.node_form(), cursor.position(), entity.end);
-            let entry = NodeEntry {
-                number,
-                form,
-                distinct,
-                checked: AtomicBool::new(false),
-                md: OnceLock::new(),
-                start,
-                end,
-            };
-            if form == Form::Expression {
-                cursor.metadata_name();
-                let expression = Md::expression(cursor.expression(&self.cx)?);
-                entry.md.get_or_init(|| expression);
-                cursor.expect_entity_end(end)?;
-            } else if !entry.is_lazy() {
-                entry.md(&self.cx);
-            }
-            if self.symbols.nodes.get(number).is_some() {
-                return Err(self.cursor(entity).error(format!("'!{number}' is already defined")));
-            }
-            let table = &mut self.symbols.nodes;
-            if number as usize != table.entries.len() {
-                table.displaced.insert(number, table.entries.len());
-            }
-            table.entries.push(entry);
-        }
-        self.entities.retain(|entity| entity.kind != EntityKind::Node);
-        self.entities.shrink_to_fit();
-        Ok(())
-    }
-
     pub(super) fn read_nodes(&mut self) -> Result<Vec<GlobalUse>> {
         let batches: Vec<_> = self.symbols.nodes.entries.chunks(BATCH).collect();
         let parsed = self.in_parallel(&batches, 1, |parser, entries| {
@@ -134,8 +156,8 @@ impl Reader<'_> {
         let mut seen = FxHashSet::with_capacity_and_hasher(hashes.iter().map(Vec::len).sum(), FxBuildHasher);
         if has_inline_nodes.contains(&true) || !hashes.iter().flatten().all(|&hash| seen.insert(hash)) {
             let merged = merge_equal_nodes(&mut self.cx);
-            for md in self.symbols.nodes.entries.iter_mut().filter_map(|entry| entry.md.get_mut()) {
-                *md = md.node_index().map_or(*md, |index| merged[index]);
+            for slot in self.symbols.nodes.entries.iter_mut().map(|entry| entry.md.get_mut()) {
+                *slot = Md::from_slot(*slot).node_index().map_or(*slot, |index| merged[index].to_slot());
             }
         }
         Ok(uses.into_iter().flatten().collect())
@@ -144,7 +166,7 @@ impl Reader<'_> {
     /// Makes nodes of the locations that metadata refers to, and checks those that nothing has read.
     pub(super) fn read_remaining_locations(&self) -> Result<()> {
         self.in_parallel(&self.symbols.nodes.entries, 8 * BATCH, |parser, entry| {
-            let is_wanted = entry.md.get().is_some() || !entry.checked.load(Ordering::Relaxed);
+            let is_wanted = entry.known_md().is_some() || !entry.checked.load(Ordering::Relaxed);
             let mut next = Some(entry).filter(|entry| entry.is_lazy() && is_wanted);
             while let Some(entry) = next.filter(|entry| self.cx.node(entry.md(&self.cx)).is_none()) {
                 parser.define_node(entry)?;
@@ -177,20 +199,22 @@ impl Reader<'_> {
 
 impl<'a> Parser<'a> {
     /// Takes a reference such as `!12`.
-    #[inline]
+    #[inline(always)]
     pub fn node_entry(&mut self) -> Result<&'a NodeEntry> {
         let start = self.position();
-        let number = self.numbered()?;
-        self.symbols
-            .nodes
-            .get(number)
-            .ok_or_else(|| self.error_at(start, format!("'!{number}' is not defined")))
+        let number = self.digits(1, u32::MAX.into())? as u32;
+        self.symbols.nodes.get(number).ok_or_else(|| self.undefined_node(start, number))
+    }
+
+    #[cold]
+    fn undefined_node(&self, position: usize, number: u32) -> ReadError {
+        self.error_at(position, format!("'!{number}' is not defined"))
     }
 
     fn define_node(&mut self, entry: &NodeEntry) -> Result<()> {
-        self.seek(entry.start);
+        self.seek(entry.start());
         let node = self.node_body(entry.distinct)?;
-        self.expect_entity_end(entry.end)?;
+        self.expect_entity_end(entry.end())?;
         self.cx.define_node(entry.md(self.cx), node);
         Ok(())
     }

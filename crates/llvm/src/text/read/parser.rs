@@ -171,7 +171,9 @@ impl<'a> Parser<'a> {
     #[inline]
     pub fn flags(&mut self, op: &Op) -> Flags {
         let (table, mut flags) = (flags_of(op), Flags::empty());
-        while let Some(flag) = self.eat_keyword(|word| lookup(table, word)) {
+        while !table.is_empty()
+            && let Some(flag) = self.eat_keyword(|word| lookup(table, word))
+        {
             flags |= flag;
         }
         flags

@@ -1,7 +1,6 @@
 //! Debug records, and the calls of `llvm.dbg.*` that LLVM wrote for them before version 19.
 
 use smallvec::SmallVec;
-use trueline_ir::metadata::{dw_op, operations};
 use trueline_ir::{Expr, Loc, Md, RecordData, RecordKind, Type};
 
 use super::attributes::Holder;
@@ -22,7 +21,6 @@ const RECORDS: &[(&str, RecordKind)] = &[
 const INTRINSICS: &[(&str, RecordKind)] = &[
     ("llvm.dbg.declare", RecordKind::Declare),
     ("llvm.dbg.value", RecordKind::Value),
-    ("llvm.dbg.addr", RecordKind::Value),
     ("llvm.dbg.assign", ASSIGN),
     ("llvm.dbg.label", RecordKind::Label),
 ];
@@ -65,13 +63,7 @@ impl BodyParser<'_, '_> {
         let Some(kind) = lookup(INTRINSICS, name) else { return Ok(false) };
         self.debug_syntax.first_intrinsic.get_or_insert(position);
         self.skip_token();
-        let mut draft = self.record_arguments(kind, true)?;
-        if name == b"llvm.dbg.addr" {
-            let (words, fragment) = self.cx.split_fragment(draft.expr);
-            let steps = operations(words).filter(|&operation| operation != [dw_op::PLUS_UCONST, 0]);
-            let words: Vec<u64> = steps.flatten().copied().chain([dw_op::DEREF]).collect();
-            draft.expr = self.cx.expr_with_fragment(&words, fragment);
-        }
+        let draft = self.record_arguments(kind, true)?;
         self.expect(b')')?;
         self.attributes(Holder::Function)?;
         let loc = self.attachments(&mut SmallVec::new())?;
