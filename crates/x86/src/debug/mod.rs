@@ -2,12 +2,13 @@
 //!
 //! The IR's debug records say which *value* a variable has ([`variables`]), and the machine code says which
 //! *places* hold a value ([`moves`]). One dataflow analysis follows both, keeping only what is true on every
-//! path ([`flow`], [`track`]), and [`resolve`] joins the two. So a variable stays visible until the last copy
+//! path ([`analysis`], [`flow`], [`track`]), and [`resolve`] joins the two. So a variable stays visible until the last copy
 //! of its value is overwritten, and after that for as long as the value follows from others.
 //!
 //! The code is in SSA form, so a value that a loop computes anew needs no special care: no place can hold it,
 //! and no variable can have it, on the path that first comes to its definition.
 
+mod analysis;
 mod comments;
 mod flow;
 mod lines;

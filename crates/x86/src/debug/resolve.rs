@@ -228,8 +228,7 @@ impl Resolver<'_> {
         let DebugValue::Reg(vreg) = code.homes.get(value) else { return None };
         let arguments = code.operands_of(entry_instruction(code)?);
         let argument = arguments.iter().find(|operand| operand.vreg == vreg && operand.access.is_def())?;
-        let is_described =
-            self.has_entry_values && value.as_arg().is_some() && code.class(vreg).size() <= 8;
+        let is_described = self.has_entry_values && value.as_arg().is_some() && code.class(vreg).size() <= 8;
         is_described.then(|| Operand::EntryValue(argument.reg.dwarf_number()))
     }
 

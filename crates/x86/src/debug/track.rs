@@ -6,23 +6,22 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use trueline_dwarf::{Callee, Piece};
 use trueline_ir::{self as ir, EntityRef};
 
-use super::flow::{self, Boundary, Incoming, Transfer};
+use super::analysis::Analysis;
+use super::flow::{self, Boundary};
 use super::lines::Timeline;
 use super::moves::{Action, Moves};
 use super::relations::Relations;
 use super::resolve::{Dependency, Places, Resolver};
 use super::state::{Snapshot, State};
-use super::variables::{Binding, UNKNOWN, Variables};
+use super::variables::Variables;
 use super::{Output, Subject};
 use crate::flow::Flow;
-use crate::mir::{Block, DebugValue, Inst, Location, Op, Symbol};
+use crate::mir::{Block, DebugValue, Inst, Location, Op, PReg, Symbol};
 
-/// How many phis of a block are tried as the value of a variable.
-const MAX_PHIS: usize = 64;
 const NONE: u32 = u32::MAX;
 
 pub(super) fn run(
@@ -42,15 +41,7 @@ pub(super) fn run(
     {
         state.set(key, atom.initial);
     }
-    let mut analysis = Analysis {
-        subject,
-        variables,
-        timeline,
-        moves: &moves,
-        source_blocks: source_blocks(subject, &flow),
-        edge_states: vec![None; subject.func.block_count()],
-        lost: Vec::new(),
-    };
+    let mut analysis = Analysis::new(subject, variables, timeline, &moves, &flow);
     let boundaries = flow::solve(code, &flow, &mut state, &mut analysis);
     state.restore(Snapshot::EMPTY, |_, _, _| {});
 
@@ -72,100 +63,6 @@ pub(super) fn run(
     };
     code.layout.iter().for_each(|&block| sweep.block(block, timeline, boundaries[block.index()]));
     sweep.advance(code.layout.last().map_or(0, |&block| code.blocks[block].end()));
-}
-
-/// For each block of the code, the IR block in which it ends.
-fn source_blocks(Subject { func, code, .. }: Subject, flow: &Flow) -> Vec<ir::Block> {
-    let mut sources = vec![func.entry(); code.blocks.len()];
-    for &block in &flow.order {
-        let earlier = flow.predecessors(block).iter().find(|&&source| flow.rank[source] < flow.rank[block]);
-        sources[block.index()] = match (code.blocks[block].markers.last(), earlier) {
-            (Some(marker), _) => func.block_of(marker.source),
-            (None, Some(source)) => sources[source.index()],
-            (None, None) => continue,
-        };
-    }
-    sources
-}
-
-struct Analysis<'a> {
-    subject: Subject<'a>,
-    variables: &'a mut Variables,
-    timeline: &'a Timeline,
-    moves: &'a Moves<'a>,
-    source_blocks: Vec<ir::Block>,
-    /// During a join, the state that each IR block brings.
-    edge_states: Vec<Option<Snapshot>>,
-    lost: Vec<(u32, u32)>,
-}
-
-impl Transfer for Analysis<'_> {
-    fn apply(&mut self, block: Block, state: &mut State) {
-        self.timeline.changes(block).iter().for_each(|change| _ = state.set(change.key, change.binding));
-        self.moves.actions(block).iter().for_each(|&(_, action)| self.moves.apply(action, state, |_, _| {}));
-    }
-
-    /// A variable that has different values on the edges may have that of a phi.
-    fn join(&mut self, block: Block, incoming: &[Incoming], before: Snapshot, state: &mut State) -> bool {
-        let Subject { func, code, .. } = self.subject;
-        let first_phi =
-            code.blocks[block].markers.first().map(|marker| marker.source).filter(|&inst| func.is_phi(inst));
-        let Some(first) = incoming.iter().find(|edge| !edge.is_back_edge) else { return false };
-        if first_phi.is_none() && incoming.iter().all(|edge| !edge.is_back_edge) {
-            return false;
-        }
-        let mut lost = std::mem::take(&mut self.lost);
-        let (common, atom_count) = (state.snapshot(), self.variables.atoms.len() as u32);
-        state.compare(first.state, common, |key, binding, _| {
-            lost.extend((key < atom_count).then_some((key, binding)))
-        });
-        incoming.iter().for_each(|edge| {
-            self.edge_states[self.source_blocks[edge.source.index()].index()] = Some(edge.state)
-        });
-        let mut is_guess = false;
-        for (key, number) in lost.drain(..) {
-            // A back edge that only returns the binding of the last sweep will probably return the new one too.
-            let old = state.get_in(before, key);
-            let agrees = |edge: &Incoming| {
-                let brought = state.get_in(edge.state, key);
-                brought == number || edge.is_back_edge && brought == old && old != UNKNOWN
-            };
-            if let Some(merged) = first_phi.and_then(|phi| self.merge(func.block_of(phi), key, number, state))
-            {
-                state.set(key, merged);
-            } else if incoming.iter().all(agrees) {
-                state.set(key, number);
-                is_guess = true;
-            }
-        }
-        incoming
-            .iter()
-            .for_each(|edge| self.edge_states[self.source_blocks[edge.source.index()].index()] = None);
-        self.lost = lost;
-        is_guess
-    }
-}
-
-impl Analysis<'_> {
-    /// The binding to a phi whose input on each edge is what `key` is bound to there; `number` on one of them.
-    fn merge(&mut self, block: ir::Block, key: u32, number: u32, state: &State) -> Option<u32> {
-        let func = self.subject.func;
-        let &Binding { form, expr, ref operands } = self.variables.binding(number)?;
-        let [operand] = operands[..] else { return None };
-        let is_bound_to = |edge: Snapshot, value| {
-            let binding = self.variables.binding(state.get_in(edge, key));
-            binding.is_some_and(|binding| {
-                (binding.form, binding.expr) == (form, expr) && binding.operands[..] == [value]
-            })
-        };
-        let phi = func.phis(block).take(MAX_PHIS).find(|&phi| {
-            func.operands(phi).contains(&operand)
-                && func.incoming(phi).all(|(value, from)| {
-                    self.edge_states[from.index()].is_none_or(|edge| is_bound_to(edge, value))
-                })
-        })?;
-        Some(self.variables.number(Binding { form, expr, operands: smallvec![phi.into()] }))
-    }
 }
 
 /// A variable that waits for something to change.
@@ -336,8 +233,13 @@ impl Sweep<'_> {
         self.dependencies.clear();
         let Watch { variables, moves, ref slots, .. } = self.watch;
         let places = Places { state: &self.state, moves, slots, dependencies: &mut self.dependencies };
-        let mut resolver =
-            Resolver { subject: self.subject, variables, relations: self.relations, places: Some(places), has_entry_values: is_outermost && self.describes_calls };
+        let mut resolver = Resolver {
+            subject: self.subject,
+            variables,
+            relations: self.relations,
+            places: Some(places),
+            has_entry_values: is_outermost && self.describes_calls,
+        };
         work(&mut resolver, &self.state)
     }
 
@@ -359,7 +261,7 @@ impl Sweep<'_> {
             };
             // A debugger trusts the arguments only of a call whose target it can check.
             let is_useful = !is_tail && !matches!(callee, Callee::Unknown);
-            let describe = |(reg, vreg): (crate::mir::PReg, _)| {
+            let describe = |(reg, vreg): (PReg, _)| {
                 let same = passed.iter().filter(|&&value| code.homes.get(value) == DebugValue::Reg(vreg));
                 let place = match same.max_by_key(|&&value| cx.bit_size(func.value_type(cx, value))) {
                     Some(&value) => resolver.word(value),
