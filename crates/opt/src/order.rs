@@ -1,6 +1,7 @@
 //! The standard pipelines, as tables of pass names.
 //!
 //! The runner skips a pass if the function has not changed since that pass last ran, so a repeat is cheap.
+//! A pass marked `+` runs only if the last unmarked one changed something.
 
 use crate::inline::Inlining;
 
@@ -41,66 +42,40 @@ pub(crate) const OPTIMISED: &[Stage] = &[
 ];
 
 /// Turns a front end's output into clean SSA, before the function's calls are considered for inlining.
+#[rustfmt::skip]
 const EARLY: &[&str] = &[
-    "keep-variables",
-    "sroa",
-    "lower-expect",
-    "simplifycfg",
-    "combine",
-    "thread",
-    "simplifycfg",
-    "gvn",
-    "combine",
-    "simplifycfg",
+    "keep-variables", "sroa", "lower-expect",
+    "combine", "simplifycfg",
+    "thread", "+simplifycfg",
     "dce",
 ];
 
 /// Runs once the function's calls have been inlined. Its callers then inline the result.
+#[rustfmt::skip]
 const MAIN: &[&str] = &[
-    "sroa",
-    "sccp",
-    "simplifycfg",
-    "combine",
-    "gvn",
-    "simplifycfg",
-    "thread",
-    "simplifycfg",
-    "if-convert",
-    "combine",
-    "rotate",
-    "simplifycfg",
+    "sroa", "sccp", "simplifycfg",
+    "combine", "+simplifycfg",
+    "thread", "+simplifycfg",
+    "rotate", "+simplifycfg",
     "hoist",
-    "unroll",
-    "sccp",
-    "simplifycfg",
-    "combine",
-    "sroa",
-    "forward-copies",
-    "gvn",
-    "combine",
-    "thread",
-    "simplifycfg",
-    "if-convert",
-    "dse",
-    "dce",
+    "unroll", "+sccp", "+simplifycfg", "+combine", "+sroa",
+    "forward-copies", "gvn", "combine", "simplifycfg",
+    "thread", "+simplifycfg",
+    "if-convert", "+combine",
+    "dse", "dce",
 ];
 
 /// Tidies up after inlining, in a function that will go through `MAIN` as part of its caller.
 const BRIEF: &[&str] = &["sroa", "simplifycfg", "combine", "simplifycfg", "dce"];
 
 /// Runs last, on the functions that are left when all inlining is done.
+#[rustfmt::skip]
 const LATE: &[&str] = &[
-    "simplifycfg",
-    "hoist",
-    "widen",
-    "unroll",
+    "simplifycfg", "hoist", "widen",
+    "unroll", "+sccp", "+simplifycfg", "+combine", "+sroa",
     "gvn",
-    "loop-idiom",
-    "simplifycfg",
+    "loop-idiom", "+simplifycfg",
     "combine",
-    "divide",
-    "hoist",
-    "simplifycfg",
-    "dce",
-    "sink",
+    "divide", "+hoist",
+    "inline-sqrt", "simplifycfg", "dce", "sink",
 ];

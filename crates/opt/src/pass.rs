@@ -18,6 +18,14 @@ pub struct FunctionPass {
     pub run: fn(&mut PassContext<'_>) -> Changed,
 }
 
+/// A pass at one place in a pipeline.
+#[derive(Clone, Copy)]
+pub(crate) struct Scheduled {
+    pub pass: &'static FunctionPass,
+    /// It only tidies up after the last pass that is no follow-up, and is skipped if that changed nothing.
+    pub is_follow_up: bool,
+}
+
 /// How much a pass changed. `|` gives the greater of two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Changed {

@@ -4,7 +4,7 @@ use trueline_ir::{Module, OptLevel};
 
 use crate::inline::{BottomUp, Inlining};
 use crate::order::{self, Stage};
-use crate::pass::FunctionPass;
+use crate::pass::{FunctionPass, Scheduled};
 use crate::runner::Runner;
 use crate::{Error, cfg, dce, expect, ipo, queries, readable, scalar, sroa};
 
@@ -17,7 +17,7 @@ pub struct Pipeline {
 pub(crate) enum Step {
     Module(&'static ModulePass),
     /// Each function goes through all these passes, independently of the others.
-    Functions(Vec<&'static FunctionPass>),
+    Functions(Vec<Scheduled>),
     BottomUp(BottomUp),
 }
 
@@ -69,9 +69,11 @@ const ADAPTORS: &[&str] = &["module", "cgscc", "function", "loop", "loop-mssa"];
 impl Pipeline {
     /// The standard pipeline of a level.
     pub fn for_level(level: OptLevel) -> Pipeline {
-        let passes = |names: &[&str]| {
-            names.iter().map(|name| function_pass(name).expect("the tables name existing passes")).collect()
+        let schedule = |name: &&str| Scheduled {
+            pass: function_pass(name.trim_start_matches('+')).expect("the tables name existing passes"),
+            is_follow_up: name.starts_with('+'),
         };
+        let passes = |names: &[&str]| names.iter().map(schedule).collect();
         let step = |stage: &Stage| match *stage {
             Stage::Module(name) => Step::Module(module_pass(name).expect("the tables name existing passes")),
             Stage::Functions(names) => Step::Functions(passes(names)),
@@ -111,6 +113,7 @@ impl Pipeline {
             self.level = level;
             self.steps.extend(Pipeline::for_level(level).steps);
         } else if let Some(pass) = function_pass(name) {
+            let pass = Scheduled { pass, is_follow_up: false };
             match self.steps.last_mut() {
                 Some(Step::Functions(passes)) => passes.push(pass),
                 _ => self.steps.push(Step::Functions(vec![pass])),

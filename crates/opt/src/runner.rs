@@ -12,7 +12,7 @@ use trueline_ir::verify::{verify, verify_function};
 use trueline_ir::{AttrKind, Context, Function, GlobalId, Module, OptLevel};
 
 use crate::audit::Snapshot;
-use crate::pass::{Changed, FunctionPass, PassContext};
+use crate::pass::{Changed, PassContext, Scheduled};
 use crate::pipeline::{ModuleWork, Step};
 use crate::{Error, PassReport, Report, RunOptions, inline};
 
@@ -63,7 +63,7 @@ impl<'a> Runner<'a> {
         &self,
         module: &mut Module,
         mut functions: Vec<GlobalId>,
-        passes: &[&'static FunctionPass],
+        passes: &[Scheduled],
     ) -> Result<(), Error> {
         functions.retain(|&id| may_optimise(&module.cx, id));
         self.for_each_of(module, functions, |cx, func| {
@@ -178,10 +178,12 @@ impl<'a> Runner<'a> {
 }
 
 impl Job<'_> {
-    pub fn run_all(&mut self, passes: &[&'static FunctionPass]) -> Result<(), Error> {
-        for pass in passes {
-            if !self.settled.contains(&pass.name) {
-                self.run_optional(pass.name, pass.run)?;
+    pub fn run_all(&mut self, passes: &[Scheduled]) -> Result<(), Error> {
+        let mut leader_changed = false;
+        for &Scheduled { pass, is_follow_up } in passes {
+            leader_changed &= is_follow_up;
+            if is_follow_up == leader_changed && !self.settled.contains(&pass.name) {
+                leader_changed |= self.run_optional(pass.name, pass.run)?.any();
                 self.settled.push(pass.name);
             }
         }

@@ -21,7 +21,7 @@ use self::cost::Summary;
 use self::graph::Graph;
 use crate::Error;
 use crate::ipo::facts::Facts;
-use crate::pass::{Changed, FunctionPass};
+use crate::pass::{Changed, Scheduled};
 use crate::runner::{Runner, may_optimise};
 
 /// A walk over the call graph, callees first.
@@ -29,9 +29,9 @@ pub(crate) struct BottomUp {
     pub inlining: Inlining,
     pub infers_attributes: bool,
     /// What a function goes through once its calls are inlined.
-    pub passes: Vec<&'static FunctionPass>,
+    pub passes: Vec<Scheduled>,
     /// What it goes through instead if its only caller is going to take it in and optimise it anyway.
-    pub brief_passes: Vec<&'static FunctionPass>,
+    pub brief_passes: Vec<Scheduled>,
 }
 
 /// Which calls are inlined.

@@ -15,6 +15,7 @@ mod known;
 mod loops;
 pub mod pattern;
 pub mod range;
+mod roots;
 mod sccp;
 mod simplify;
 mod sink;
@@ -39,5 +40,6 @@ pub(crate) const PASSES: &[FunctionPass] = &[
     FunctionPass { name: "widen", aliases: &["indvars"], run: loops::widen::run },
     FunctionPass { name: "loop-idiom", aliases: &["loop-deletion"], run: loops::idiom::run },
     FunctionPass { name: "divide", aliases: &[], run: divide::run },
+    FunctionPass { name: "inline-sqrt", aliases: &["partially-inline-libcalls"], run: roots::run },
     FunctionPass { name: "sink", aliases: &[], run: sink::run },
 ];

@@ -10,6 +10,9 @@ use crate::scalar::edit::{Effort, copy_block, copying_cost, gather_edges};
 /// The cost of the largest header to copy.
 const MAX_COST: usize = 16;
 const MAX_COST_FOR_SIZE: usize = 2;
+/// A longer loop gains too little from one branch less to copy more than a small header for.
+const MAX_BLOCKS: usize = 16;
+const MAX_COST_IF_LONG: usize = 3;
 
 pub fn run(pass: &mut PassContext<'_>) -> Changed {
     let (cx, loops) = (pass.cx, pass.loops());
@@ -23,6 +26,7 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
     // Outer loops go first, because the blocks made for a loop belong to those around it.
     for region in Region::all(&loops).rev() {
         let header = region.header;
+        let limit = if region.blocks().len() > MAX_BLOCKS { limit.min(MAX_COST_IF_LONG) } else { limit };
         let tests_at_top = *func.op(func.terminator(header)) == Op::CondBr
             && region.is_exiting(func, header)
             && !region.latches(func).into_iter().any(|latch| region.is_exiting(func, latch));

@@ -1,4 +1,5 @@
-//! Makes a 32-bit counter that indexes memory a 64-bit one, so that no iteration has to extend it.
+//! Makes a 32-bit counter that indexes memory a 64-bit one, so that no iteration has to extend it, and
+//! steps a multiple of a counter along with it, so that none has to multiply.
 //!
 //! Arithmetic that does not overflow as signed commutes with sign extension. The narrow counter lives on as
 //! the truncation of the wide one, which costs nothing and keeps it readable in the debugger.
@@ -27,6 +28,11 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
             let mut counter =
                 Counter { cx: pass.cx, func: pass.func, region, preheader, wide: FxHashMap::default() };
             changed |= counter.widen(phi, latch).is_some();
+        }
+        for phi in pass.func.phis(region.header).collect::<SmallVec<[Inst; 8]>>() {
+            let mut counter =
+                Counter { cx: pass.cx, func: pass.func, region, preheader, wide: FxHashMap::default() };
+            changed |= counter.count_product(phi, latch).is_some();
         }
     }
     Changed::Instructions.when(changed)
@@ -81,6 +87,32 @@ impl Counter<'_> {
             let truncated = builder.with_flags(Op::Cast(CastOp::Trunc), Flags::NSW, Type::I32, &[wide]);
             self.func.replace(self.cx, narrow.as_inst()?, truncated);
         }
+        Some(())
+    }
+
+    /// `i * n` becomes a counter of its own that goes up by `n`.
+    fn count_product(&mut self, phi: Inst, latch: Block) -> Option<()> {
+        let (ty, next) = (self.func.result_type(phi), self.func.incoming_from(phi, latch)?);
+        let step = self
+            .partner(next, Add, phi.into())
+            .filter(|step| step.is_const() && self.region.blocks().len() == 1)?;
+        let (product, factor) = self.func.users(phi).take(MAX_DERIVED).find_map(|user| {
+            let factor = self
+                .partner(user.into(), Mul, phi.into())
+                .filter(|&factor| self.region.is_invariant(self.func, factor))?;
+            (self.func.block_of(user) == latch).then_some((user, factor))
+        })?;
+        let (start, origin) =
+            (self.func.incoming_from(phi, self.preheader)?, self.func.origin(product).displaced());
+        let [before, end] = [self.preheader, latch].map(|block| self.func.terminator(block));
+        let mut builder = Builder::new(self.cx, self.func, Position::Before(before), origin);
+        let [start, step] = [start, step].map(|value| builder.binary(Mul, factor, value));
+        let counter = builder.phi(self.region.header, ty);
+        // A comparison stays next to its branch.
+        builder.position = Position::Before(builder.func.prev(end).expect("the product is in this block"));
+        let sum = builder.binary(Add, counter.into(), step);
+        self.func.set_operands(counter, &[start, self.preheader.into(), sum, latch.into()]);
+        self.func.replace(self.cx, product, counter);
         Some(())
     }
 
