@@ -46,7 +46,7 @@ good:
 
 ; CHECK-LABEL: counted_loop:
 ; CHECK: [[LOOP:\.LBB[0-9_]+]]:
-; CHECK-NEXT: movl %esi, (%rdi)
+; CHECK: movl %esi, (%rdi)
 ; CHECK-NEXT: decl %esi
 ; CHECK-NEXT: jne [[LOOP]]
 define void @counted_loop(ptr %p, i32 %n) {

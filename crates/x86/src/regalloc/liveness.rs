@@ -124,7 +124,7 @@ impl Liveness {
 }
 
 /// How many blocks the values of a function may be live into, per position, before analysis gives up.
-const WORK_PER_POSITION: usize = 200;
+const WORK_PER_POSITION: usize = 48;
 
 /// A store and a load around a call take ten bytes, however seldom they run.
 const SPILL_SIZE_COST: f32 = 0.1;

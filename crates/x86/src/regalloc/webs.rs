@@ -2,6 +2,8 @@
 //!
 //! A web gets one home register and one spill slot, so the moves between its members cost nothing.
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
@@ -10,6 +12,12 @@ use crate::mir::{Function, VReg};
 
 /// Sorted segments that do not overlap.
 pub type Segments = SmallVec<[Segment; 2]>;
+
+/// A web with more segments than this collects further ones in a tree, since inserting each into its list
+/// would take quadratic time.
+const LARGE: usize = 128;
+/// Those trees, by representative and then by start.
+type Recent = BTreeMap<VReg, BTreeMap<Position, Segment>>;
 
 /// A partition of the values.
 pub struct Webs {
@@ -31,9 +39,11 @@ impl Webs {
             webs.segments[value] = SmallVec::from_slice(live.segments(value));
         }
         live.edge_affinities.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        let mut recent = Recent::new();
         for &Affinity { values, .. } in live.edge_affinities.iter().chain(&live.inst_affinities) {
-            webs.join(values);
+            webs.join(values, &mut recent);
         }
+        recent.into_iter().for_each(|(web, added)| webs.settle(web, added));
         for value in f.vregs.keys() {
             webs.leaders[value.index()] = webs.find(value);
         }
@@ -54,20 +64,38 @@ impl Webs {
         value
     }
 
-    fn join(&mut self, values: [VReg; 2]) {
+    fn join(&mut self, values: [VReg; 2], recent: &mut Recent) {
         let [mut small, mut large] = values.map(|value| self.find(value));
         if self.segments[small].len() > self.segments[large].len() {
             std::mem::swap(&mut small, &mut large);
         }
-        if small == large
-            || self.segments[small].is_empty()
-            || overlap(&self.segments[small], &self.segments[large])
-        {
+        if small == large || self.segments[small].is_empty() {
+            return;
+        }
+        if self.segments[small].len() > LARGE {
+            self.settle(small, recent.remove(&small).unwrap_or_default());
+        }
+        let (added, known) = (&self.segments[small], &self.segments[large]);
+        if overlap(added, known) {
+            return;
+        }
+        let tree = (known.len() > LARGE).then(|| recent.entry(large).or_default());
+        let collides = |tree: &BTreeMap<Position, Segment>, segment: &Segment| {
+            tree.range(..segment.end).next_back().is_some_and(|(_, other)| other.end > segment.start)
+        };
+        if tree.as_ref().is_some_and(|tree| added.iter().any(|segment| collides(tree, segment))) {
             return;
         }
         self.leaders[small.index()] = large;
         let added = std::mem::take(&mut self.segments[small]);
-        merge(&mut self.segments[large], &added);
+        match tree {
+            Some(tree) => tree.extend(added.iter().map(|&segment| (segment.start, segment))),
+            None => merge(&mut self.segments[large], &added),
+        }
+    }
+
+    fn settle(&mut self, web: VReg, added: BTreeMap<Position, Segment>) {
+        merge(&mut self.segments[web], &added.into_values().collect::<Vec<_>>());
     }
 }
 
