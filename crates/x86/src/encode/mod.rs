@@ -193,7 +193,7 @@ impl Encoder {
                 }
             }
             Op::Jump => self.jump(f, successor(0)),
-            Op::Branch(condition) => self.branch(f, condition, successor(0), successor(1)),
+            Op::Branch(condition) => self.branch(f, block, condition),
             Op::TableJump | Op::IndirectJump => self.machine(f, Code::Jmp_rm64, inst),
             Op::Return => {
                 self.plain(if inst.imm == 0 { Code::Retnq } else { Code::Retnq_imm16 }, &[], inst.imm)
@@ -241,10 +241,12 @@ impl Encoder {
         self.asm.jump(None, label(target));
     }
 
-    fn branch(&mut self, f: &Function, mut condition: Condition, mut then: Block, mut otherwise: Block) {
+    fn branch(&mut self, f: &Function, block: Block, mut condition: Condition) {
+        let edges = [0, 1].map(|index| f.blocks[block].successors[index].target);
+        let [mut then, mut otherwise] = edges.map(|target| f.destination(target));
         // Where neither follows, the likelier one should not need two jumps.
         let is_rarer =
-            self.next != Some(otherwise) && f.blocks[then].frequency < f.blocks[otherwise].frequency;
+            self.next != Some(otherwise) && f.blocks[edges[0]].frequency < f.blocks[edges[1]].frequency;
         if self.next == Some(then) || is_rarer {
             (condition, then, otherwise) = (condition.inverted(), otherwise, then);
         }

@@ -12,11 +12,16 @@ const TRIP_COUNT: f32 = 8.0;
 const COLD_WEIGHT: f32 = 1.0 / 2000.0;
 /// Values are more often different than equal, and more often positive than negative.
 const UNLIKELY_WEIGHT: f32 = 0.6;
+/// An edge that is taken less often than this, against a sibling, leads to cold code.
+const MIN_WARM_WEIGHT: f32 = 0.01;
+/// Behind many branches every estimate is tiny, yet a loop there may be where the time goes.
+const MIN_LOOP_FREQUENCY: f32 = 0.5;
 const RANGE: (f32, f32) = (1e-6, 1e9);
 
 /// Sets the frequency of each block, and the entry frequency of each loop.
 pub fn estimate(f: &mut Function, flow: &mut Flow) {
     let is_cold = cold_blocks(f, flow);
+    flow.is_warm[Block::ENTRY] = true;
     let mut inflow = vec![0.0; flow.order.len()];
     inflow[0] = 1.0;
     // The loops around the current block, each with where its exits start in `exits`.
@@ -33,13 +38,16 @@ pub fn estimate(f: &mut Function, flow: &mut Flow) {
         let mut frequency = f32::clamp(inflow[rank], RANGE.0, RANGE.1);
         if let Some(scope) = flow.loop_of_header(block) {
             flow.loops[scope].entry_frequency = frequency;
-            frequency *= TRIP_COUNT;
+            frequency =
+                (frequency * TRIP_COUNT).max(if flow.is_warm[block] { MIN_LOOP_FREQUENCY } else { 0.0 });
             open.push((scope, exits.len()));
         }
         f.blocks[block].frequency = frequency;
         let weights = weights(f, flow, block, &is_cold);
         let total: f32 = weights.iter().sum();
+        let heaviest = weights.iter().copied().fold(0.0, f32::max);
         for (edge, weight) in f.blocks[block].successors.iter().zip(weights) {
+            flow.is_warm[edge.target] |= flow.is_warm[block] && weight >= heaviest * MIN_WARM_WEIGHT;
             let (target, probability) = (flow.rank[edge.target] as usize, weight / total);
             match open.last() {
                 Some(&(scope, _)) if !flow.contains(scope, edge.target) => {

@@ -29,6 +29,8 @@ pub struct Flow {
     /// The index of each in `order`.
     pub rank: SecondaryMap<Block, u32>,
     pub loops: PrimaryMap<Loop, LoopData>,
+    /// Whether a block can be reached without taking an edge that is known to be rare.
+    pub is_warm: SecondaryMap<Block, bool>,
     innermost: SecondaryMap<Block, Option<Loop>>,
     predecessors: Grouped<Block>,
 }
@@ -54,6 +56,7 @@ impl Flow {
             order: Vec::with_capacity(f.layout.len()),
             rank: SecondaryMap::with_capacity(f.blocks.len()),
             loops: PrimaryMap::new(),
+            is_warm: SecondaryMap::new(),
             innermost: SecondaryMap::with_capacity(f.blocks.len()),
             predecessors: Grouped::new(f.blocks.len(), edges),
         };

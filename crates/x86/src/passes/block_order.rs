@@ -8,12 +8,14 @@ use cranelift_entity::SecondaryMap;
 use crate::flow::Flow;
 use crate::mir::{Block, Function, Op};
 
-/// A block that runs less often than this, for each call, is out of the way at the function's end.
-const COLD: f32 = 1.0 / 500.0;
 /// A loop is aligned if it runs at least this often for each call.
 const HOT: f32 = 4.0;
 /// A jump that is not needed at all, against a branch that is merely not taken.
-const JUMP_COST: f32 = 3.0;
+const JUMP_COST: f32 = 4.0;
+/// The bytes of that jump, in the same unit.
+const JUMP_SIZE_COST: f32 = 0.1;
+/// The bytes of the longer jumps that a block needs once it is far from its place in the flow.
+const DETOUR_SIZE_COST: f32 = 0.05;
 const LOOP_ALIGN_LOG2: u8 = 4;
 
 #[derive(Clone, Copy, Default)]
@@ -29,15 +31,9 @@ pub fn arrange(f: &mut Function, flow: &Flow) {
     let links = chains(f, flow);
     let chain = |first: Block| std::iter::successors(Some(first), |&block| links[block].next);
     let firsts = flow.order.iter().filter(|&&block| !links[block].has_previous);
-    let mut firsts: Vec<_> = firsts
-        .map(|&first| {
-            let is_cold = first != Block::ENTRY && chain(first).all(|block| f.blocks[block].frequency < COLD);
-            (is_cold, flow.rank[first], first)
-        })
-        .collect();
-    firsts.sort_unstable();
+    let (warm, cold): (Vec<Block>, Vec<Block>) = firsts.partition(|&&first| flow.is_warm[first]);
     f.layout.clear();
-    f.layout.extend(firsts.into_iter().flat_map(|(.., first)| chain(first)));
+    f.layout.extend(warm.into_iter().chain(cold).flat_map(chain));
     if !f.optimize_for_size {
         align_loops(f, flow);
     }
@@ -70,6 +66,8 @@ fn chains(f: &Function, flow: &Flow) -> SecondaryMap<Block, Link> {
             Op::Branch(_) => (&data.successors[..], false),
             _ => continue,
         };
+        let following = flow.order[flow.rank[from] as usize + 1..].iter().copied();
+        let neighbour = following.take(4).find(|&block| f.blocks[block].bypass.is_none());
         for edge in candidates {
             let to = f.destination(edge.target);
             let frequency = data.frequency.min(f.blocks[edge.target].frequency);
@@ -82,11 +80,11 @@ fn chains(f: &Function, flow: &Flow) -> SecondaryMap<Block, Link> {
                 }
                 (_, true) => continue,
                 (true, false) if f.optimize_for_size => frequency + 1e3,
-                (true, false) => frequency * JUMP_COST,
+                (true, false) => frequency * JUMP_COST + JUMP_SIZE_COST,
+                (false, false) if neighbour == Some(to) => frequency + DETOUR_SIZE_COST,
                 (false, false) => frequency,
             };
-            if (data.frequency < COLD) == (f.blocks[to].frequency < COLD) || from == Block::ENTRY && is_plain
-            {
+            if flow.is_warm[from] == flow.is_warm[to] {
                 edges.push((!gain.to_bits(), edges.len() as u32, from, to));
             }
         }
@@ -104,9 +102,7 @@ fn chains(f: &Function, flow: &Flow) -> SecondaryMap<Block, Link> {
 }
 
 fn leaves_loop(f: &Function, flow: &Flow, header: Block) -> bool {
-    let is_exit = |scope| {
-        f.successors(header).any(|next| !flow.contains(scope, next) && f.blocks[next].frequency >= COLD)
-    };
+    let is_exit = |scope| f.successors(header).any(|next| !flow.contains(scope, next) && flow.is_warm[next]);
     matches!(f.blocks[header].terminator().op, Op::Branch(_))
         && flow.loop_of_header(header).is_some_and(is_exit)
 }

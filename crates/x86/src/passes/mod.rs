@@ -2,7 +2,7 @@
 
 mod block_order;
 mod dead_code;
-mod edges;
+pub(crate) mod edges;
 mod frame;
 mod peephole;
 mod shrink_wrap;

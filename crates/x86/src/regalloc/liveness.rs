@@ -244,7 +244,10 @@ impl Collector<'_> {
                 // A tied result is set up before the other inputs are read, so it cannot take their place.
                 Access::Read => {
                     let folds = foldable_operand(self.f, inst, index).is_some();
-                    (is_tied && !is_partner(index), if folds { 0.7 } else { 1.0 })
+                    (
+                        is_tied && !is_partner(index) && operand.vreg != operands[1].vreg,
+                        if folds { 0.7 } else { 1.0 },
+                    )
                 }
                 access => (access != Access::EarlyDef, 1.0),
             };

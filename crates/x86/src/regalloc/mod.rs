@@ -15,6 +15,8 @@ mod occupancy;
 mod operands;
 mod plan;
 mod spills;
+#[cfg(test)]
+mod tests;
 mod webs;
 
 use crate::flow::Flow;

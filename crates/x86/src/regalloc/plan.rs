@@ -60,7 +60,7 @@ struct Piece {
 }
 
 /// Pushing and popping a register, once for each call of the function.
-const SAVE_COST: f32 = 0.6;
+const SAVE_COST: f32 = 0.5;
 /// Storing a value before a call and loading it again, as a multiple of one instruction there.
 const CALL_CROSSING_COST: f32 = 1.3;
 /// How often a piece may be turned out and still look for another register.
@@ -218,7 +218,7 @@ impl<'a> Planner<'a> {
         for at in self.uses(&piece.segments) {
             let (hinted, saving) = match at.hint {
                 Hint::None => continue,
-                Hint::Reg(reg) => (Some(reg), 0.5 * at.cost),
+                Hint::Reg(reg) => (Some(reg), 0.8 * at.cost),
                 Hint::Value(other) => (self.latest[other], 0.5 * self.block_cost(at)),
             };
             if let Some(reg) = hinted {
@@ -231,7 +231,7 @@ impl<'a> Planner<'a> {
             let from = demands.partition_point(|demand| demand.position < segment.start);
             let within = demands[from..].iter().take_while(|demand| demand.position + 1 < segment.end);
             for demand in within.take(MAX_DEMANDS) {
-                demand.regs.iter().for_each(|reg| costs[reg.index()] += 0.5 * demand.cost);
+                demand.regs.iter().for_each(|reg| costs[reg.index()] += demand.cost);
                 special |= demand.regs;
             }
         }
