@@ -37,7 +37,7 @@ pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<Module, ReadError> {
     let mut module =
         if is_bitcode(bytes) { bitcode::read(bytes, options) } else { text::read(bytes, options) }?;
     if is_bitcode(bytes) {
-        upgrade::expand_retired_expressions(&mut module).map_err(explain)?;
+        upgrade::bitcode_only(&mut module).map_err(explain)?;
     }
     upgrade::module(&mut module).map_err(explain)?;
     Ok(module)

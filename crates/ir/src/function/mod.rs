@@ -117,16 +117,6 @@ impl Function {
         self.operands.reserve(2 * insts);
     }
 
-    /// Returns the arenas' spare capacity, for a body that will be kept for long.
-    pub fn shrink_to_fit(&mut self) {
-        self.insts.shrink_to_fit();
-        self.blocks.shrink_to_fit();
-        self.operands.shrink_to_fit();
-        self.locations.shrink_to_fit();
-        self.records.shrink_to_fit();
-        self.attachments.shrink_to_fit();
-    }
-
     #[inline]
     pub fn global(&self) -> GlobalId {
         self.global

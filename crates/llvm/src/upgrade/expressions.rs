@@ -9,8 +9,7 @@ use trueline_ir::{EntityRef, Inst, Type, Value};
 
 use super::Refusal;
 
-/// Only bitcode can hold them: in text they are errors.
-pub(crate) fn expand_retired_expressions(module: &mut Module) -> Result<(), Refusal> {
+pub(super) fn expand(module: &mut Module) -> Result<(), Refusal> {
     let cx = &module.cx;
     let mut retired = Retired(Vec::with_capacity(cx.constant_count()));
     for id in cx.table_constants() {

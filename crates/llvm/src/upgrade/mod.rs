@@ -9,9 +9,9 @@ mod intrinsics;
 use rayon::prelude::*;
 use trueline_ir::metadata::Node;
 use trueline_ir::verify::Site;
-use trueline_ir::{Context, EntityRef, Function, Inst, Md, MdKind, Module, Type, TypeKind};
+use trueline_ir::{Context, DataLayout, EntityRef, Function, Inst, Md, MdKind, Module, Type, TypeKind};
 
-pub(crate) use self::expressions::{can_be_constant, expand_retired_expressions};
+pub(crate) use self::expressions::can_be_constant;
 
 /// An old construct that has no meaning to carry over.
 pub(crate) struct Refusal {
@@ -31,6 +31,26 @@ pub(crate) fn module(module: &mut Module) -> Result<(), Refusal> {
         intrinsics::upgrade_calls(cx, function, &changes).err()
     };
     module.bodies.all_mut().into_par_iter().find_map_first(upgrade_body).map_or(Ok(()), Err)
+}
+
+/// The upgrades that LLVM reserves for bitcode.
+pub(crate) fn bitcode_only(module: &mut Module) -> Result<(), Refusal> {
+    upgrade_x86_layout(&mut module.cx);
+    expressions::expand(module)
+}
+
+/// The layout of x86-64 has gained address spaces, and the alignment that the ABI gives to `i128`.
+fn upgrade_x86_layout(cx: &mut Context) {
+    let mut parts: Vec<&str> = cx.data_layout().text().split('-').collect();
+    let Some(index) = parts.iter().position(|&part| part == "i64:64") else { return };
+    if !cx.bytes(cx.triple).starts_with(b"x86_64") || parts.iter().any(|part| part.starts_with("i128:")) {
+        return;
+    }
+    parts.insert(index + 1, "i128:128");
+    if !parts.iter().any(|part| part.starts_with("p270:")) {
+        parts.insert(index, "p270:32:32-p271:32:32-p272:64:64");
+    }
+    cx.set_data_layout(DataLayout::parse(&parts.join("-")).expect("valid parts were added to a valid layout"));
 }
 
 /// An access used to be tagged with a type. Now its tag is a base type, an accessed type and an offset.
