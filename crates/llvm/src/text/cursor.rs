@@ -338,8 +338,8 @@ impl<'s> Cursor<'s> {
     /// Like [`Self::eat_keyword`], for the IR's `from_keyword` functions.
     #[inline]
     pub fn eat_keyword_of<T>(&mut self, lookup: impl FnOnce(&str) -> Option<T>) -> Option<T> {
-        // SAFETY: a word holds only ASCII letters, digits and `_`.
         self.eat_keyword(|word| {
+            // SAFETY: a word holds only ASCII letters, digits and `_`.
             lookup(unsafe { std::str::from_utf8_unchecked(word) }).filter(|_| !word.is_empty())
         })
     }

@@ -50,7 +50,9 @@ fn upgrade_x86_layout(cx: &mut Context) {
     if !parts.iter().any(|part| part.starts_with("p270:")) {
         parts.insert(index, "p270:32:32-p271:32:32-p272:64:64");
     }
-    cx.set_data_layout(DataLayout::parse(&parts.join("-")).expect("valid parts were added to a valid layout"));
+    cx.set_data_layout(
+        DataLayout::parse(&parts.join("-")).expect("valid parts were added to a valid layout"),
+    );
 }
 
 /// An access used to be tagged with a type. Now its tag is a base type, an accessed type and an offset.

@@ -79,7 +79,9 @@ fn describe(cx: &Context, func: &Function, inst: Inst) -> String {
     let operand =
         func.operands(inst).iter().map(|&operand| func.value_type(cx, operand)).find(|ty| !ty.is_ptr());
     let ty = operand.unwrap_or(func.result_type(inst));
-    format!("`{}` on `{}`", func.op(inst).keyword(), cx.type_name(ty))
+    let target = matches!(func.op(inst), Op::Cast(_)).then(|| cx.type_name(func.result_type(inst)));
+    let target = target.map_or(String::new(), |target| format!(" to `{target}`"));
+    format!("`{}` on `{}`{target}", func.op(inst).keyword(), cx.type_name(ty))
 }
 
 /// What became of an instruction.

@@ -139,18 +139,13 @@ impl Selector<'_> {
     /// The name of a convention that the System V one cannot stand in for. It can where both sides are
     /// ours, and a caller can where the callee merely saves more registers.
     pub(super) fn foreign_convention(&self, conv: CallingConv, defined: Option<GlobalId>) -> Option<String> {
-        let name = match conv {
-            CallingConv::C | CallingConv::FAST | CallingConv::X86_64_SYSV => return None,
-            CallingConv::COLD => "coldcc",
-            CallingConv::PRESERVE_MOST => "preserve_mostcc",
-            CallingConv::PRESERVE_ALL => "preserve_allcc",
-            CallingConv::TAIL => "tailcc",
-            CallingConv::WIN64 => "win64cc",
-            CallingConv(number) => return Some(format!("the calling convention `cc {number}`")),
-        };
-        let only_saves_more = !matches!(conv, CallingConv::TAIL | CallingConv::WIN64);
+        if matches!(conv, CallingConv::C | CallingConv::FAST | CallingConv::X86_64_SYSV) {
+            return None;
+        }
+        let only_saves_more =
+            matches!(conv, CallingConv::COLD | CallingConv::PRESERVE_MOST | CallingConv::PRESERVE_ALL);
         let is_compatible = only_saves_more && defined.is_none_or(|id| self.cx.global(id).linkage.is_local());
-        (!is_compatible).then(|| format!("the calling convention `{name}`"))
+        (!is_compatible).then(|| format!("the calling convention `{conv}`"))
     }
 }
 
