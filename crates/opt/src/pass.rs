@@ -31,7 +31,7 @@ pub(crate) struct Scheduled {
 pub enum Changed {
     #[default]
     Nothing,
-    /// Blocks and edges are as they were.
+    /// Blocks and edges are as they were, or the pass has left none unreachable and no analysis stale.
     Instructions,
     ControlFlow,
 }

@@ -41,7 +41,7 @@ pub(crate) fn simplify(pass: &mut PassContext<'_>) -> Changed {
             break;
         }
     }
-    Changed::ControlFlow.when(changed)
+    Changed::Instructions.when(changed)
 }
 
 /// Drops the inputs of a block's phis for the edges that are gone.

@@ -32,8 +32,9 @@ pub(crate) fn run(pass: &mut PassContext<'_>) -> Changed {
     }
     if changed {
         merge_chains(cx, pass.func);
+        pass.forget_control_flow();
     }
-    Changed::ControlFlow.when(changed)
+    Changed::Instructions.when(changed)
 }
 
 /// A diamond, or a triangle, in which one arm has no block.

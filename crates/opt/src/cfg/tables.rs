@@ -5,19 +5,21 @@ use trueline_ir::{
     BinaryOp, Block, Builder, ConstId, Constant, Context, Flags, Function, Global, GlobalKind, Inst,
 };
 use trueline_ir::{
-    IntPredicate, Linkage, Module, Op, OptLevel, Position, Type, UnnamedAddr, Value, Variable,
+    IntPredicate, Linkage, Module, Op, OptLevel, Position, Str, Type, UnnamedAddr, Value, Variable,
 };
 
 use super::PhiTable;
 use crate::Error;
 use crate::effects::is_only_unreachable;
-use crate::pass::{Changed, PassContext};
+use crate::pass::Changed;
 use crate::runner::{Runner, may_optimise};
 
 const MIN_CASES: usize = 3;
 /// The most entries of a table for each case.
 const MAX_SPARSENESS: u64 = 4;
 const MAX_TABLES: usize = 3;
+/// Rewriting wider phis for each of many switches would take quadratic time.
+const MAX_OTHER_EDGES: usize = 256;
 
 /// Tables are globals, which only one thread can add, but few functions have such a switch.
 pub(crate) fn build(runner: &Runner<'_>, module: &mut Module) -> Result<(), Error> {
@@ -28,23 +30,28 @@ pub(crate) fn build(runner: &Runner<'_>, module: &mut Module) -> Result<(), Erro
         let Some(func) = bodies.get_mut(id).filter(|_| has_tables && runner.level != OptLevel::Og) else {
             continue;
         };
-        let is_candidate =
-            |&switch: &Inst| *func.op(switch) == Op::Switch && common_target(func, switch).is_some();
-        let switches: Vec<Inst> =
-            func.blocks().map(|block| func.terminator(block)).filter(is_candidate).collect();
-        for switch in switches {
-            let Some(lookup) = Lookup::plan(cx, func, switch)
-                .filter(|_| runner.admits("lookup-tables", || cx.text(cx.global(id).name).into()))
-            else {
-                continue;
-            };
-            let tables: SmallVec<[_; 2]> = lookup
+        let is_switch = |&inst: &Inst| *func.op(inst) == Op::Switch;
+        let switches = func.blocks().map(|block| func.terminator(block)).filter(is_switch);
+        let lookups: Vec<Lookup> = switches.filter_map(|switch| Lookup::plan(cx, func, switch)).collect();
+        if lookups.is_empty() || !runner.admits("lookup-tables", || cx.text(cx.global(id).name).into()) {
+            continue;
+        }
+        let mut names = TableNames { function: cx.global(id).name, next: 0 };
+        let mut sources = |lookup: &Lookup| -> SmallVec<[_; 2]> {
+            lookup
                 .columns
                 .iter()
-                .map(|column| column.as_ref().map(|column| store(cx, id, column)))
-                .collect();
-            runner.start(cx, func).run_required("lookup-tables", |pass| lookup.apply(pass, &tables))?;
-        }
+                .map(|column| column.as_ref().map(|column| store(cx, &mut names, column)))
+                .collect()
+        };
+        let sources: Vec<_> = lookups.iter().map(&mut sources).collect();
+        runner.start(cx, func).run_required("lookup-tables", |pass| {
+            lookups
+                .iter()
+                .zip(&sources)
+                .for_each(|(lookup, sources)| lookup.apply(pass.cx, pass.func, sources));
+            Changed::ControlFlow
+        })?;
         func.forget_uses();
     }
     Ok(())
@@ -54,7 +61,8 @@ pub(crate) fn build(runner: &Runner<'_>, module: &mut Module) -> Result<(), Erro
 fn common_target(func: &Function, switch: Inst) -> Option<Block> {
     let mut targets = func.cases(switch).map(|(_, target)| destination(func, target));
     let join = targets.next().filter(|_| func.cases(switch).len() >= MIN_CASES)?;
-    (func.phis(join).next().is_some() && targets.all(|other| other == join)).then_some(join)
+    let is_narrow = |phi| func.incoming(phi).len() <= func.cases(switch).len() + MAX_OTHER_EDGES;
+    (func.phis(join).next().is_some_and(is_narrow) && targets.all(|other| other == join)).then_some(join)
 }
 
 fn destination(func: &Function, block: Block) -> Block {
@@ -66,7 +74,7 @@ fn destination(func: &Function, block: Block) -> Block {
 /// A switch as tables.
 struct Lookup {
     switch: Inst,
-    phis: PhiTable,
+    join: Block,
     low: i64,
     len: u64,
     /// The entries for each phi; `None` where all cases agree.
@@ -77,7 +85,7 @@ struct Lookup {
 
 impl Lookup {
     fn plan(cx: &Context, func: &Function, switch: Inst) -> Option<Lookup> {
-        let join = func.has_inst(switch).then(|| common_target(func, switch))??;
+        let join = common_target(func, switch)?;
         let (head, default) = (func.block_of(switch), func.block_operand(switch, 1));
         let entry = |target: Block| if target == join { head } else { target };
         let cases: Vec<(i64, Block)> = func
@@ -118,7 +126,7 @@ impl Lookup {
         let columns: SmallVec<[_; 2]> = (0..phis.phis.len()).map(column).collect::<Option<_>>()?;
         (columns.iter().flatten().count() <= MAX_TABLES).then_some(Lookup {
             switch,
-            phis,
+            join,
             low,
             len,
             columns,
@@ -126,10 +134,10 @@ impl Lookup {
         })
     }
 
-    fn apply(mut self, pass: &mut PassContext<'_>, tables: &[Option<Source>]) -> Changed {
-        let (cx, func) = (pass.cx, &mut *pass.func);
+    fn apply(&self, cx: &Context, func: &mut Function, tables: &[Option<Source>]) {
+        let mut phis = PhiTable::load(func, self.join);
         let (head, default, join) =
-            (func.block_of(self.switch), func.block_operand(self.switch, 1), self.phis.block);
+            (func.block_of(self.switch), func.block_operand(self.switch, 1), self.join);
         let block = func.insert_block_after(head);
         let selector = func.operand(self.switch, 0);
         let mut builder = Builder::before(cx, func, self.switch);
@@ -137,7 +145,7 @@ impl Lookup {
         let last = builder.int(builder.type_of(selector), (self.len - 1) as i64);
         let is_inside = builder.icmp(IntPredicate::Ule, offset, last);
         builder.position = Position::End(block);
-        let mut row = self.phis.rows[&self.first].clone();
+        let mut row = phis.rows[&self.first].clone();
         for (value, source) in row.iter_mut().zip(tables) {
             if let Some(source) = source {
                 let ty = builder.type_of(*value);
@@ -158,9 +166,8 @@ impl Lookup {
         } else {
             func.rewrite(self.switch, Op::CondBr, &[is_inside, block.into(), default.into()]);
         }
-        self.phis.rows.insert(block, row);
-        self.phis.store(func);
-        Changed::ControlFlow
+        phis.rows.insert(block, row);
+        phis.store(func);
     }
 }
 
@@ -223,7 +230,7 @@ impl Source {
 }
 
 /// Finds the cheapest form for the entries, and adds a table to the module if they need one.
-fn store(cx: &mut Context, function: trueline_ir::GlobalId, entries: &[ConstId]) -> Source {
+fn store(cx: &mut Context, names: &mut TableNames, entries: &[ConstId]) -> Source {
     let (mut element, mut bytes) = (cx.const_type(entries[0]), Vec::new());
     if let Some(numbers) = entries.iter().map(|&entry| cx.as_unsigned(entry)).collect::<Option<Vec<u64>>>() {
         let step = numbers[1].wrapping_sub(numbers[0]);
@@ -241,9 +248,7 @@ fn store(cx: &mut Context, function: trueline_ir::GlobalId, entries: &[ConstId])
     let ty = cx.array_type(element, entries.len() as u64);
     let contents = if bytes.is_empty() { Constant::Aggregate(entries) } else { Constant::Data(&bytes) };
     let initializer = Some(cx.intern_constant(ty, contents));
-    let stem = [b"switch.table.", cx.bytes(cx.global(function).name)].concat();
-    let mut names = (0..).map(|number| cx.intern([&stem, format!(".{number}").as_bytes()].concat()));
-    let name = names.find(|&name| cx.find_global(name).is_none()).expect("there is no last number");
+    let name = names.unused(cx);
     let variable = GlobalKind::Variable(Variable { initializer, constant: true, ..Variable::default() });
     let table = Global {
         linkage: Linkage::Private,
@@ -253,4 +258,24 @@ fn store(cx: &mut Context, function: trueline_ir::GlobalId, entries: &[ConstId])
         ..Global::new(name, ty, variable)
     };
     Source::Table { address: cx.add_global(table).into(), element }
+}
+
+/// Numbers the tables of one function.
+struct TableNames {
+    function: Str,
+    next: u32,
+}
+
+impl TableNames {
+    fn unused(&mut self, cx: &Context) -> Str {
+        loop {
+            let name = cx.intern(
+                [b"switch.table.", cx.bytes(self.function), format!(".{}", self.next).as_bytes()].concat(),
+            );
+            self.next += 1;
+            if cx.find_global(name).is_none() {
+                return name;
+            }
+        }
+    }
 }

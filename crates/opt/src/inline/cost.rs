@@ -1,13 +1,16 @@
 //! Whether inlining a call pays. Sizes are in rough machine instructions.
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use trueline_ir::{
-    AttrKind, Block, CastOp, ConstId, Context, EntityRef, Function, Inst, Intrinsic, Op, OptLevel, Value,
+    AttrKind, Block, CastOp, ConstId, Context, EntityRef, Function, Inst, Intrinsic, Module, Op, OptLevel,
+    Value,
 };
 
 use super::body::known_successor;
-use super::{Finished, legal};
+use super::{Finished, is_call, legal};
+use crate::effects::may_write;
 use crate::scalar::fold::fold;
 
 /// How much a caller may grow by one call: outside loops, in a loop, and more with `inline` in the source.
@@ -32,6 +35,11 @@ const MAX_CALLER: u32 = 30_000;
 /// The most bytes that inlining adds to a frame, and to that of a recursive function.
 const MAX_FRAME_GROWTH: u64 = 16 << 10;
 const MAX_RECURSIVE_FRAME_GROWTH: u64 = 512;
+
+/// C code of more than this size is taken to be an amalgamation: one file of very many lines.
+const AMALGAMATION: u64 = 90_000;
+/// The last line that gdb 13 can show for a frame that has another inlined into it.
+const LAST_INLINE_LINE: u32 = u16::MAX as u32;
 
 /// A call that may be inlined.
 #[derive(Clone, Copy)]
@@ -128,6 +136,10 @@ impl Growth {
         if summary.frame_bytes > self.frame_room || summary.has_dynamic_alloca || summary.depth >= MAX_DEPTH {
             return false;
         }
+        let is_far = |loc| func.location(loc).line > LAST_INLINE_LINE;
+        if callee.keeps_frame || level == OptLevel::Og && func.origin(site.call).loc().is_some_and(is_far) {
+            return false;
+        }
         let calls = calls.filter(|_| site.nesting == 0 && self.size < MAX_CALLER);
         if calls == Some(1) && fits_only_caller(summary.size, summary.depth) {
             return true;
@@ -152,18 +164,44 @@ impl Growth {
     }
 }
 
+/// Whether a module is so much C that its lines may well pass [`LAST_INLINE_LINE`]. Debug info must not
+/// change the code, so the lines themselves cannot be asked.
+pub(super) fn is_amalgamation(module: &Module) -> bool {
+    let cx = &module.cx;
+    let sizes = module
+        .functions()
+        .into_par_iter()
+        .filter(|func| is_c(cx, func))
+        .map(|func| u64::from(size(cx, func)));
+    sizes.sum::<u64>() > AMALGAMATION
+}
+
+/// Whether a function keeps its own frame in an amalgamation. Those that call others with effects are the
+/// ones seen in backtraces, and they gain the least from being inlined.
+pub(super) fn keeps_frame(cx: &Context, func: &Function) -> bool {
+    let has_effects =
+        |inst| is_call(func.op(inst)) && func.intrinsic(cx, inst).is_none() && may_write(cx, func, inst);
+    is_c(cx, func)
+        && !cx.global_function_attrs(func.global()).has(AttrKind::InlineHint)
+        && func.all_insts().any(has_effects)
+}
+
+/// C++ and Rust count on inlining through many layers, and come from short files.
+fn is_c(cx: &Context, func: &Function) -> bool {
+    !matches!(cx.bytes(cx.global(func.global()).name), [b'_', b'Z' | b'R', ..])
+}
+
 /// Whether a function is moved into its only caller. Each move optimises the same code once more.
 pub(super) fn fits_only_caller(size: u32, depth: u32) -> bool {
     size <= MAX_MOVED && depth < MAX_MOVED_DEPTH
 }
 
 /// Whether a function that is not yet optimised has a chance of being inlined for its size.
-pub(super) fn may_be_small_enough(cx: &Context, func: &Function) -> bool {
+pub(super) fn may_be_small_enough(cx: &Context, func: &Function, has_one_call: bool) -> bool {
+    let limit = if has_one_call { MAX_MOVED } else { MAX_SIMULATED / 2 };
     let mut sizes = func.all_insts().map(|inst| inst_size(cx, func, inst));
     !cx.global_function_attrs(func.global()).has(AttrKind::NoInline)
-        && sizes
-            .try_fold(0, |total, size| Some(total + size).filter(|&total| total <= MAX_SIMULATED / 2))
-            .is_some()
+        && sizes.try_fold(0, |total, size| Some(total + size).filter(|&total| total <= limit)).is_some()
 }
 
 /// Whether a call is marked as rare, or is on the way to the program's end.

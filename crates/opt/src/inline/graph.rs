@@ -27,6 +27,8 @@ pub(super) struct Node {
     /// How many calls it has, if nothing else can refer to it.
     pub calls: Option<u32>,
     pub is_recursive: bool,
+    /// The instructions on the longest chain from here through callers, which no number of cores shortens.
+    pub work_ahead: usize,
 }
 
 impl Graph {
@@ -38,9 +40,9 @@ impl Graph {
         let mut positions = vec![NONE; cx.global_count()];
         ids.iter().enumerate().for_each(|(position, id)| positions[id.index()] = position);
         let is_candidate = |&id: &GlobalId| {
-            let is_small = || module.bodies.get(id).is_some_and(|body| cost::may_be_small_enough(cx, body));
-            is_forced(id)
-                || inlining != Inlining::Forced && (references.all_calls(cx, id) == Some(1) || is_small())
+            let has_one_call = references.all_calls(cx, id) == Some(1);
+            let may_fit = |body| cost::may_be_small_enough(cx, body, has_one_call);
+            is_forced(id) || inlining != Inlining::Forced && module.bodies.get(id).is_some_and(may_fit)
         };
         let candidates: Vec<bool> = ids.par_iter().with_min_len(32).map(is_candidate).collect();
 
@@ -91,7 +93,13 @@ impl Graph {
                 callers: Vec::new(),
                 calls: references.all_calls(cx, id),
                 is_recursive,
+                work_ahead: 0,
             });
+        }
+        for position in (0..nodes.len()).rev() {
+            let later = nodes[position].callers.iter().map(|&caller| nodes[caller].work_ahead).max();
+            nodes[position].work_ahead = later.unwrap_or(0)
+                + module.bodies.get(nodes[position].id).map_or(0, |body| body.inst_count());
         }
         Graph { nodes, positions }
     }

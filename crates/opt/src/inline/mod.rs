@@ -12,10 +12,11 @@ mod graph;
 mod legal;
 mod unwind;
 
+use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use trueline_ir::{AttrKind, Context, Function, GlobalId, Module, Op};
+use trueline_ir::{AttrKind, Context, Function, GlobalId, Module, Op, OptLevel};
 
 use self::cost::Summary;
 use self::graph::Graph;
@@ -50,6 +51,8 @@ struct Finished {
     facts: Option<Facts>,
     /// The functions that it could look at and still refers to, which whoever inlines it may look at too.
     sees: Vec<GlobalId>,
+    /// Whether it is inlined only when forced, for the sake of backtraces.
+    keeps_frame: bool,
     /// Whether it still owes the full list of passes.
     is_unoptimised: bool,
     was_inlined: AtomicBool,
@@ -60,9 +63,12 @@ struct Walk<'a> {
     cx: &'a Context,
     plan: &'a BottomUp,
     graph: &'a Graph,
+    is_amalgamation: bool,
     waiting: Vec<Mutex<Option<Box<Function>>>>,
     /// For each function, how many of those that it depends on are not finished.
     blockers: Vec<AtomicUsize>,
+    /// The functions that can start, with the one that holds up the most work on top.
+    ready: Mutex<BinaryHeap<(usize, usize)>>,
     finished: Vec<OnceLock<Finished>>,
     error: OnceLock<Error>,
 }
@@ -73,22 +79,27 @@ pub(crate) fn run(runner: &Runner<'_>, module: &mut Module, plan: &BottomUp) -> 
     }
     let graph = Graph::new(module, plan.inlining);
     let borrowers = graph.lend_personalities(&mut module.cx);
+    let is_amalgamation = plan.inlining == Inlining::Profitable
+        && runner.level != OptLevel::Og
+        && cost::is_amalgamation(module);
     let walk = Walk {
         runner,
         cx: &module.cx,
         plan,
         graph: &graph,
+        is_amalgamation,
         waiting: graph.nodes.iter().map(|node| Mutex::new(module.bodies.take(node.id))).collect(),
         blockers: graph.nodes.iter().map(|node| node.callees.len().into()).collect(),
         finished: graph.nodes.iter().map(|_| OnceLock::new()).collect(),
+        ready: Mutex::default(),
         error: OnceLock::new(),
     };
     if runner.is_serial() {
         (0..graph.nodes.len()).for_each(|node| walk.finish(node));
     } else {
-        rayon::scope_fifo(|scope| {
+        rayon::scope(|scope| {
             let leaves = (0..graph.nodes.len()).filter(|&node| graph.nodes[node].callees.is_empty());
-            leaves.for_each(|node| walk.spawn(scope, node));
+            leaves.for_each(|node| walk.release(scope, node));
         });
     }
 
@@ -111,18 +122,16 @@ pub(crate) fn run(runner: &Runner<'_>, module: &mut Module, plan: &BottomUp) -> 
 }
 
 impl Walk<'_> {
-    fn spawn<'s>(&'s self, scope: &rayon::ScopeFifo<'s>, node: usize) {
-        scope.spawn_fifo(move |scope| {
-            // Going straight on to a caller keeps a chain on one core, with the callee in its cache.
-            let mut next = Some(node);
-            while let Some(node) = next.take() {
-                self.finish(node);
-                for &caller in &self.graph.nodes[node].callers {
-                    if self.blockers[caller].fetch_sub(1, Ordering::AcqRel) == 1
-                        && let Some(other) = next.replace(caller)
-                    {
-                        self.spawn(scope, other);
-                    }
+    /// Queues a function, and a task that takes whichever is then the most urgent.
+    fn release<'s>(&'s self, scope: &rayon::Scope<'s>, node: usize) {
+        let queue = move || self.ready.lock().unwrap_or_else(PoisonError::into_inner);
+        queue().push((self.graph.nodes[node].work_ahead, node));
+        scope.spawn(move |scope| {
+            let (_, node) = queue().pop().expect("there is a function for each task");
+            self.finish(node);
+            for &caller in &self.graph.nodes[node].callers {
+                if self.blockers[caller].fetch_sub(1, Ordering::AcqRel) == 1 {
+                    self.release(scope, caller);
                 }
             }
         });
@@ -151,8 +160,11 @@ impl Walk<'_> {
             job.run_optional("function-attrs", |pass| caller.annotate_calls(pass))?;
         }
 
-        let is_unoptimised =
-            is_optimised && !plan.brief_passes.is_empty() && caller.will_be_inlined(job.pass.func);
+        let keeps_frame = self.is_amalgamation && cost::keeps_frame(cx, job.pass.func);
+        let is_unoptimised = is_optimised
+            && !keeps_frame
+            && !plan.brief_passes.is_empty()
+            && caller.will_be_inlined(job.pass.func);
         match is_unoptimised {
             true if inlined.any() => job.run_all(&plan.brief_passes)?,
             false if is_optimised => job.run_all(&plan.passes)?,
@@ -167,7 +179,15 @@ impl Walk<'_> {
         }
         self.runner.compact(cx, &mut body);
         let (summary, sees) = (Summary::of(cx, &body, caller.depth()), caller.still_seen(&body));
-        Ok(Finished { body, summary, facts, sees, is_unoptimised, was_inlined: AtomicBool::new(false) })
+        Ok(Finished {
+            body,
+            summary,
+            facts,
+            sees,
+            keeps_frame,
+            is_unoptimised,
+            was_inlined: AtomicBool::new(false),
+        })
     }
 }
 

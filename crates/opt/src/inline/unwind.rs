@@ -47,7 +47,7 @@ pub(super) fn redirect(cx: &Context, func: &mut Function, invoke: Inst, blocks: 
         }
     }
     if !resumes.is_empty() {
-        join_handler(cx, func, pad, &inputs, &resumes);
+        join_handler(cx, func, pad, from, &resumes);
     }
 
     let (normal, origin) = (func.block_operand(invoke, func.operands(invoke).len() - 2), func.origin(invoke));
@@ -63,16 +63,21 @@ fn can_throw(cx: &Context, func: &Function, call: Inst) -> bool {
         && !matches!(callee, Some(Constant::InlineAsm(asm)) if !asm.can_unwind)
 }
 
-/// Turns each `resume` into a jump to just past the outer landing pad.
-fn join_handler(cx: &Context, func: &mut Function, pad: Inst, inputs: &[(Inst, Value)], resumes: &[Inst]) {
+/// Turns each `resume` into a jump to just past the outer landing pad, with the values of the edge `from`.
+fn join_handler(cx: &Context, func: &mut Function, pad: Inst, from: Block, resumes: &[Inst]) {
     let handler = func.block_of(pad);
     let rest = func.split_block(func.next(pad).expect("a pad is no terminator"));
     let origin = func.origin(pad);
     Builder::new(cx, func, Position::End(handler), origin).br(rest);
-    for (outer, input) in inputs.iter().map(|&(phi, value)| (phi, Some(value))).chain([(pad, None)]) {
+    let mut pairs = SmallVec::<[(Inst, Inst); 4]>::new();
+    for outer in func.phis(handler).chain([pad]).collect::<Vec<_>>() {
         let merged =
             func.insert(Position::Start(rest), Op::Phi, func.result_type(outer), &[], Origin::STRUCTURAL);
         func.replace_all_uses(outer, merged);
+        pairs.push((outer, merged));
+    }
+    for (outer, merged) in pairs {
+        let input = func.is_phi(outer).then(|| func.incoming_from(outer, from)).flatten();
         func.add_incoming(merged, outer.into(), handler);
         for &resume in resumes {
             func.add_incoming(merged, input.unwrap_or(func.operand(resume, 0)), func.block_of(resume));
