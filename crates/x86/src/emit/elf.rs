@@ -10,6 +10,11 @@ use object::{Endianness, elf};
 use super::image::{Image, Place, Relocation, SectionId, Symbol, SymbolId, Target};
 
 pub fn write(mut image: Image) -> Result<Vec<u8>, String> {
+    let mut names =
+        image.sections.values().map(|it| &it.name).chain(image.symbols.values().map(|it| &it.name));
+    if let Some(name) = names.find(|name| name.contains(&0)) {
+        return Err(format!("ELF cannot hold the name \"{}\", which has a zero byte", name.escape_ascii()));
+    }
     simplify_relocations(&mut image);
     let relocation_names: Vec<_> =
         image.sections.values().map(|section| [b".rela", &*section.name].concat()).collect();

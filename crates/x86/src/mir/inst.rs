@@ -27,26 +27,24 @@ impl Span {
     }
 }
 
-/// A test of the flags. The first sixteen are in encoding order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Condition {
-    Overflow,
-    NoOverflow,
-    Below,
-    AboveOrEqual,
-    Equal,
-    NotEqual,
-    BelowOrEqual,
-    Above,
-    Sign,
-    NoSign,
-    Parity,
-    NoParity,
-    Less,
-    GreaterOrEqual,
-    LessOrEqual,
-    Greater,
+macro_rules! conditions {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// A test of the flags. The first sixteen are in encoding order.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum Condition {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Condition {
+            const ALL: &[Condition] = &[$(Condition::$name,)*];
+        }
+    };
+}
+
+conditions! {
+    Overflow, NoOverflow, Below, AboveOrEqual, Equal, NotEqual, BelowOrEqual, Above,
+    Sign, NoSign, Parity, NoParity, Less, GreaterOrEqual, LessOrEqual, Greater,
     /// Equal and no parity. Only a branch can test it.
     OrderedEqual,
     /// Not equal, or parity. Only a branch can test it.
@@ -54,30 +52,6 @@ pub enum Condition {
 }
 
 impl Condition {
-    const ALL: [Condition; 18] = {
-        use Condition::*;
-        [
-            Overflow,
-            NoOverflow,
-            Below,
-            AboveOrEqual,
-            Equal,
-            NotEqual,
-            BelowOrEqual,
-            Above,
-            Sign,
-            NoSign,
-            Parity,
-            NoParity,
-            Less,
-            GreaterOrEqual,
-            LessOrEqual,
-            Greater,
-            OrderedEqual,
-            UnorderedOrNotEqual,
-        ]
-    };
-
     /// The condition that holds exactly when this one does not.
     pub fn inverted(self) -> Condition {
         Condition::ALL[self as usize ^ 1]
@@ -121,11 +95,6 @@ impl Condition {
         families.into_iter().find_map(|(first, stride)| {
             Condition::ALL[..16].get((code as usize).checked_sub(first as usize)? / stride).copied()
         })
-    }
-
-    /// `jcc rel32`.
-    pub fn jump_code(self) -> Code {
-        self.member_of(Code::Jo_rel32_64, 3)
     }
 
     /// iced numbers each family of conditional instructions in encoding order.

@@ -195,8 +195,13 @@ fn clear_upper_halves(f: &mut Function, block: Block) {
     };
     let insts = f.blocks[block].insts.iter().enumerate();
     let exits = insts.filter(|(_, inst)| leaves(inst) && !f.operands_of(inst).iter().any(is_ymm));
-    let clear = Inst { flags: InstFlags::INSERTED, ..Inst::new(Op::Machine(Code::VEX_Vzeroupper)) };
-    let additions: Vec<_> = exits.map(|(index, _)| (index, clear)).collect();
+    // To a debugger, any register but those that are passed on may have lost half of a dead value.
+    let clear = |exit: &Inst| Inst {
+        flags: InstFlags::INSERTED,
+        clobbers: f.call_arguments(exit).fold(RegSet::VECTORS, |rest, (reg, _)| rest.without(reg)),
+        ..Inst::new(Op::Machine(Code::VEX_Vzeroupper))
+    };
+    let additions: Vec<_> = exits.map(|(index, exit)| (index, clear(exit))).collect();
     if !additions.is_empty() {
         f.blocks[block].insert_all(additions);
     }
