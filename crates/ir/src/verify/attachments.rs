@@ -13,11 +13,7 @@ impl Checker<'_> {
         }
         let touches_memory = op.as_access().is_some() || matches!(op, Op::Call(_) | Op::VaArg);
         require!(touches_memory, "!tbaa does not apply to '{}'", op.keyword());
-        if !self.valid_tbaa.contains(&md) {
-            super::tbaa::check_tag(self.cx, md)?;
-            self.valid_tbaa.insert(md);
-        }
-        Ok(())
+        self.tbaa.check(self.cx, md)
     }
 }
 

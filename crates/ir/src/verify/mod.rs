@@ -167,7 +167,7 @@ struct Checker<'a> {
     cx: &'a Context,
     type_facts: FxHashMap<Type, types::Facts>,
     valid_attributes: FxHashSet<(AttrList, Type)>,
-    valid_tbaa: FxHashSet<Md>,
+    tbaa: tbaa::Tbaa,
     intrinsics: FxHashMap<GlobalId, Option<signatures::Signature>>,
     /// The subprogram around each lexical block; null where there is none.
     subprograms: FxHashMap<Md, Md>,
@@ -179,7 +179,7 @@ impl<'a> Checker<'a> {
             cx,
             type_facts: FxHashMap::default(),
             valid_attributes: FxHashSet::default(),
-            valid_tbaa: FxHashSet::default(),
+            tbaa: tbaa::Tbaa::default(),
             intrinsics: FxHashMap::default(),
             subprograms: FxHashMap::default(),
         }

@@ -4,54 +4,89 @@
 //! In the sized form a tag has a size after the offset, and a type is `!{parent, size, name, (member, offset,
 //! size)...}`.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Check;
 use crate::{Context, Md};
 
-pub(super) fn check_tag(cx: &Context, tag: Md) -> Check {
-    let elements: Vec<_> = cx.tuple(tag).collect();
-    let (base, access, numbers) = match &elements[..] {
-        [base, access, numbers @ ..] if cx.node(*base).and(cx.node(*access)).is_some() => {
-            (*base, *access, numbers)
-        }
-        _ => (Md::NULL, Md::NULL, &[][..]),
-    };
-    let is_sized =
-        cx.tuple(access).len() >= 3 && cx.tuple(access).next().is_some_and(|first| cx.node(first).is_some());
-    let numbers: Option<Vec<_>> = numbers.iter().map(|&number| cx.md_unsigned(number)).collect();
-    let numbers = numbers.unwrap_or_default();
-    require!(
-        matches!(numbers.get(1 + usize::from(is_sized)..), Some([] | [0 | 1])),
-        "a !tbaa tag must hold a base type, an access type, an offset, and perhaps a flag of 0 or 1"
-    );
-
-    // The path from the base type through the member at the offset leads to the access type, and on to a root.
-    let (mut ty, mut offset, mut has_reached_access) = (base, numbers[0], false);
-    let mut seen = FxHashSet::default();
-    while cx.tuple(ty).len() >= 2 {
-        require!(seen.insert(ty), "a !tbaa type contains itself");
-        has_reached_access |= ty == access;
-        let members = members(cx, ty, is_sized);
-        require!(members.is_some(), "a !tbaa type must hold a name and its members in order of offset");
-        let members = members.unwrap_or_default();
-        if has_reached_access {
-            require!(offset == 0, "the offset of a !tbaa tag is not that of a member of its access type");
-            if is_sized {
-                break;
-            }
-            require!(matches!(members[..], [(_, 0)]), "the access type of a !tbaa tag must be a scalar");
-        }
-        let Some(&(member, start)) = members.iter().rfind(|&&(_, start)| start <= offset) else { break };
-        (ty, offset) = (member, offset - start);
-    }
-    require!(has_reached_access, "the base type of a !tbaa tag does not hold its access type at its offset");
-    Ok(())
+/// What is known to be valid, so that no type is looked at once for each tag that names it.
+#[derive(Default)]
+pub(super) struct Tbaa {
+    tags: FxHashSet<Md>,
+    /// The types from which a chain of parents leads to a root.
+    scalars: FxHashSet<Md>,
+    members: FxHashMap<(Md, bool), Option<Members>>,
 }
 
-/// The members of a type with their offsets, or its parent if it has none.
-fn members(cx: &Context, ty: Md, is_sized: bool) -> Option<Vec<(Md, u64)>> {
+/// Types with their offsets, in order of offset.
+type Members = Vec<(Md, u64)>;
+
+impl Tbaa {
+    #[inline]
+    pub fn check(&mut self, cx: &Context, tag: Md) -> Check {
+        if self.tags.contains(&tag) { Ok(()) } else { self.check_new(cx, tag) }
+    }
+
+    fn check_new(&mut self, cx: &Context, tag: Md) -> Check {
+        let mut elements = cx.tuple(tag);
+        let mut next_type = || elements.next().filter(|&ty| cx.node(ty).is_some());
+        let types = next_type().zip(next_type());
+        let (base, access) = types.unwrap_or_default();
+        let is_sized = cx.tuple(access).len() >= 3
+            && cx.tuple(access).next().is_some_and(|first| cx.node(first).is_some());
+        let numbers: Option<SmallVec<[u64; 3]>> = elements.map(|number| cx.md_unsigned(number)).collect();
+        let numbers = numbers.unwrap_or_default();
+        require!(
+            types.is_some() && matches!(numbers.get(1 + usize::from(is_sized)..), Some([] | [0 | 1])),
+            "a !tbaa tag must hold a base type, an access type, an offset, and perhaps a flag of 0 or 1"
+        );
+
+        let (mut ty, mut offset) = (base, numbers[0]);
+        let mut steps = 0..cx.node_count();
+        while ty != access {
+            require!(steps.next().is_some(), "a !tbaa type contains itself");
+            let members = self.members(cx, ty, is_sized)?;
+            let before = members.partition_point(|&(_, start)| start <= offset);
+            require!(before > 0, "the base type of a !tbaa tag does not hold its access type at its offset");
+            (ty, offset) = (members[before - 1].0, offset - members[before - 1].1);
+        }
+        require!(offset == 0, "the offset of a !tbaa tag is not that of a member of its access type");
+        if !is_sized {
+            self.check_scalar(cx, access)?;
+        }
+        self.tags.insert(tag);
+        Ok(())
+    }
+
+    fn check_scalar(&mut self, cx: &Context, access: Md) -> Check {
+        let (mut ty, mut chain) = (access, Vec::new());
+        while !self.scalars.contains(&ty) {
+            require!(chain.len() < cx.node_count(), "a !tbaa type contains itself");
+            let members = self.members(cx, ty, false)?;
+            if members.is_empty() && ty != access {
+                break;
+            }
+            require!(matches!(members, [(_, 0)]), "the access type of a !tbaa tag must be a scalar");
+            chain.push(std::mem::replace(&mut ty, members[0].0));
+        }
+        self.scalars.extend(chain);
+        Ok(())
+    }
+
+    fn members(&mut self, cx: &Context, ty: Md, is_sized: bool) -> Check<&[(Md, u64)]> {
+        let members = self.members.entry((ty, is_sized)).or_insert_with(|| members(cx, ty, is_sized));
+        require!(members.is_some(), "a !tbaa type must hold a name and its members in order of offset");
+        Ok(members.as_deref().unwrap_or_default())
+    }
+}
+
+/// The members of a type with their offsets, its parent if it has none, and nothing for a root.
+fn members(cx: &Context, ty: Md, is_sized: bool) -> Option<Members> {
     let elements: Vec<_> = cx.tuple(ty).collect();
+    if elements.len() < 2 {
+        return Some(Vec::new());
+    }
     let (header, step) = if is_sized { (3, 3) } else { (1, 2) };
     let members = match (elements.split_at_checked(header)?, is_sized) {
         ((&[parent, ..], []), true) => vec![(parent, 0)],

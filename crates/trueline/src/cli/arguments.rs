@@ -31,7 +31,7 @@ fn expand_into(argument: OsString, depth: usize, expanded: &mut Vec<OsString>) -
         return Err(refuse("includes itself"));
     }
     let mut text = fs::read(path).map_err(|error| Failure::io("read response file", path, error))?;
-    text.retain(|&byte| byte != b'\r');
+    text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
     let words = shlex::bytes::split(text).ok_or_else(|| refuse("ends inside a quotation"))?;
     words.into_iter().try_for_each(|word| expand_into(OsString::from_vec(word), depth + 1, expanded))
