@@ -31,6 +31,10 @@ pub fn check_object(trueline: &Trueline, module: &Path, level: &str) -> Result<(
     }
     Command::new("llvm-dwarfdump-22").args(["--verify", "--quiet"]).arg(&serial).run()?;
 
+    // Only this level may spend instructions on the debugger.
+    if level == "-Og" {
+        return Ok(());
+    }
     let stripped = scratch.path().join("stripped.bc");
     trueline.command("opt").arg("-strip-debug").arg(module).arg("-o").arg(&stripped).run()?;
     let is_same = machine_code(&compile(&stripped, "2", &[])?)? == machine_code(&serial)?;

@@ -61,10 +61,10 @@ pub fn main(arguments: Vec<OsString>) -> Result {
     match invocation.goal {
         Goal::Link => invocation.build(invocation.output.as_deref().unwrap_or(Path::new("a.out"))),
         Goal::Object | Goal::Assembly => {
-            let outputs = invocation.used_inputs()?.into_par_iter().map(|input| {
-                let default = || files::in_current_folder(&input.path, invocation.output_extension());
-                invocation.compile(input, &invocation.output.clone().unwrap_or_else(default))
-            });
+            let outputs = invocation
+                .used_inputs()?
+                .into_par_iter()
+                .map(|input| invocation.compile(input, &invocation.output_for(&input.path)));
             report_all(outputs.collect()).map(drop)
         }
         Goal::FrontEndOnly => match invocation.used_inputs()? {
@@ -129,12 +129,13 @@ impl Invocation {
         if self.emit_llvm && self.goal == Goal::Link {
             return Err(Failure::new("-emit-llvm cannot be used when linking; add -c or -S"));
         }
-        let identity = |file: &fs::Metadata| (file.dev(), file.ino());
-        let output =
-            self.output.as_ref().and_then(|path| fs::metadata(path).ok()).filter(fs::Metadata::is_file);
         for Input { path, .. } in self.inputs.iter().filter(|input| !files::is_standard_stream(&input.path)) {
             let file = fs::metadata(path).map_err(|error| Failure::io("read", path, error))?;
-            if output.as_ref().is_some_and(|output| identity(output) == identity(&file)) {
+            let is_input = |output: fs::Metadata| {
+                output.is_file() && (output.dev(), output.ino()) == (file.dev(), file.ino())
+            };
+            let has_output = self.output.is_some() || self.emit_llvm;
+            if has_output && fs::metadata(self.output_for(path)).is_ok_and(is_input) {
                 return Err(Failure::new(format!(
                     "the output would overwrite the input '{}'",
                     path.display()
@@ -142,6 +143,11 @@ impl Invocation {
             }
         }
         Ok(())
+    }
+
+    /// Where the output of an input goes, if it has one of its own.
+    fn output_for(&self, input: &Path) -> PathBuf {
+        self.output.clone().unwrap_or_else(|| files::in_current_folder(input, self.output_extension()))
     }
 
     /// The inputs that have a step to go through before the goal; the others get a warning.
