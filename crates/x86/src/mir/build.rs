@@ -350,7 +350,7 @@ impl Function {
     }
 
     fn add_successors(&mut self, targets: impl IntoIterator<Item = Block>) {
-        let edges = targets.into_iter().map(|target| Edge::to(target));
+        let edges = targets.into_iter().map(Edge::to);
         self.blocks[self.current].successors.extend(edges);
     }
 
