@@ -101,3 +101,20 @@ define double @reinterpreted(ptr %p) {
   %r = bitcast i64 %bits to double
   ret double %r
 }
+
+; CHECK-LABEL: @boolean_of_constants(
+; CHECK: join:
+; CHECK-NEXT: phi
+; CHECK-NOT: phi
+define i1 @boolean_of_constants(i1 %c, ptr %p) {
+entry:
+  br i1 %c, label %other, label %join
+other:
+  br label %join
+join:
+  %byte = phi i8 [ 0, %entry ], [ 1, %other ]
+  %a = trunc i8 %byte to i1
+  %b = trunc i8 %byte to i1
+  store i1 %a, ptr %p
+  ret i1 %b
+}

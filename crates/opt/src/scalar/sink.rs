@@ -1,6 +1,7 @@
 //! Moves each computation down to where it is needed, so that other paths skip it and its result holds a
 //! register for less long. A comparison is repeated in each block that tests it, to stay in the flags.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trueline_ir::analysis::{Dominators, Loops};
 use trueline_ir::{Block, Context, Function, Inst, Op, Position, Type, Use};
@@ -15,8 +16,14 @@ const MAX_DISTANCE: u32 = 32;
 
 pub fn run(pass: &mut PassContext<'_>) -> Changed {
     let (cfg, dominators, loops) = (pass.cfg(), pass.dominators(), pass.loops());
-    let mut sinker =
-        Sinker { cx: pass.cx, func: pass.func, dominators: &dominators, loops: &loops, changed: false };
+    let mut sinker = Sinker {
+        cx: pass.cx,
+        func: pass.func,
+        dominators: &dominators,
+        loops: &loops,
+        starts: FxHashMap::default(),
+        changed: false,
+    };
     // Users go first, so that what they use can follow them.
     for &block in cfg.reverse_postorder().iter().rev() {
         let mut cursor = sinker.func.last(block);
@@ -33,6 +40,7 @@ struct Sinker<'a> {
     func: &'a mut Function,
     dominators: &'a Dominators,
     loops: &'a Loops,
+    starts: FxHashMap<Block, Option<Position>>,
     changed: bool,
 }
 
@@ -47,10 +55,22 @@ impl Sinker<'_> {
         let varying = self.func.operands(inst).iter().filter(|operand| !operand.is_const());
         let kept_alive = varying.filter(|&&operand| self.func.sole_user(operand).is_some()).count();
         if let Some(target) = self.destination(inst, home).filter(|_| kept_alive <= 1)
-            && let Some(first) = self.func.first_ordinary(target)
+            && let Some(start) = self.start_of(target)
         {
-            self.move_before(inst, first, target);
+            self.move_to(inst, start, target);
         }
+    }
+
+    /// The first place in a block for ordinary code.
+    fn start_of(&mut self, block: Block) -> Option<Position> {
+        let find = || {
+            Some(
+                self.func
+                    .prev(self.func.first_ordinary(block)?)
+                    .map_or(Position::Start(block), Position::After),
+            )
+        };
+        *self.starts.entry(block).or_insert_with(find)
     }
 
     /// The block in which an operand is read.
@@ -81,8 +101,7 @@ impl Sinker<'_> {
     }
 
     /// Records that the new place dominates keep the value. Earlier ones are rewritten over its operands.
-    fn move_before(&mut self, inst: Inst, first: Inst, target: Block) {
-        let position = self.func.prev(first).map_or(Position::Start(target), Position::After);
+    fn move_to(&mut self, inst: Inst, position: Position, target: Block) {
         let moved = self.copy_to(inst, position);
         self.func.replace_real_uses(inst, moved);
         for record in self.func.debug_users(inst).collect::<SmallVec<[_; 4]>>() {

@@ -10,6 +10,8 @@ use crate::scalar::range::Range;
 
 /// An operation is not tried on each input of a phi with more of them.
 const MAX_PHI_INPUTS: usize = 16;
+/// Looking past more phis than this for each of them would take quadratic time.
+const MAX_PHIS: usize = 256;
 
 impl Combiner<'_> {
     pub(super) fn choose(&mut self, [condition, yes, no]: [Value; 3]) -> Option<Value> {
@@ -151,7 +153,9 @@ impl Combiner<'_> {
     pub(super) fn merge_inputs(&mut self, phi: Inst) -> Option<Value> {
         let ty = self.result_type();
         let is_tested = |user| matches!(self.func.op(user), Op::Cast(CastOp::Trunc));
-        if ty != Type::I8 || !self.func.users(phi).take(MAX_PHI_INPUTS).all(is_tested) {
+        // A phi of constants would only be turned back.
+        let is_constant = || self.func.incoming(phi).all(|(input, _)| input.is_const());
+        if ty != Type::I8 || is_constant() || !self.func.users(phi).take(MAX_PHI_INPUTS).all(is_tested) {
             return None;
         }
         let narrow = |input| match self.int(input) {
@@ -161,7 +165,8 @@ impl Combiner<'_> {
         let inputs = self.func.incoming(phi).map(|(input, from)| Some([narrow(input)?, from.into()]));
         let inputs: SmallVec<[[Value; 2]; 4]> = inputs.collect::<Option<_>>()?;
         let block = self.func.block_of(phi);
-        let first = self.func.first_ordinary(block)?;
+        let is_crowded = self.func.phis(block).nth(MAX_PHIS).is_some();
+        let first = (!is_crowded).then(|| self.func.first_ordinary(block))??;
         let mut builder = Builder::before(self.cx, self.func, phi);
         let flag = builder.phi(block, Type::I1);
         self.func.set_operands(flag, inputs.as_flattened());
