@@ -66,3 +66,37 @@ fn variable_records(func: &Function) -> impl Iterator<Item = Record> {
         |&record: &Record| !matches!(func.record(record).kind, RecordKind::Label | RecordKind::Statement);
     func.all_insts().flat_map(|inst| func.records(inst)).filter(is_variable)
 }
+
+#[cfg(test)]
+mod tests {
+    use trueline_ir::{
+        Builder, Expr, FunctionDecl, Global, GlobalKind, Location, Position, RecordData, Type, Value,
+    };
+
+    use super::*;
+    use crate::Report;
+
+    #[test]
+    fn finds_lost_origins_and_variables() {
+        let mut cx = Context::default();
+        let ty = cx.function_type(Type::VOID, &[Type::I32], false);
+        let id =
+            cx.add_global(Global::new(cx.intern("f"), ty, GlobalKind::Function(FunctionDecl::default())));
+        let mut func = Function::new(&cx, id);
+        let end = Position::End(func.append_block());
+        let ret = Builder::new(&cx, &mut func, end, Origin::UNLOCATED).ret(None);
+        let variable = cx.intern_node(LocalVariable { name: cx.intern("x"), ..LocalVariable::default() });
+        let loc = func.add_location(Location::new(1, 1, Md::NULL, None));
+        let data = RecordData::new(RecordKind::Value, variable, Expr::EMPTY, loc);
+        let record = func.add_record_before(ret, data, &[Value::arg(0)]);
+
+        let snapshot = Snapshot::take(&cx, &func);
+        Builder::new(&cx, &mut func, Position::Before(ret), Origin::LOST).freeze(Value::arg(0));
+        func.kill_record(&cx, record);
+        let mut run = PassReport::default();
+        snapshot.compare(&cx, &func, &mut run);
+        assert_eq!(run.lost, ["freeze in f"]);
+        assert_eq!(run.variables_lost, ["x in f"]);
+        assert!(!Report { passes: vec![run] }.audit_passed());
+    }
+}

@@ -37,14 +37,25 @@ pub(crate) fn transfer(builder: &mut Builder<'_>, [to, from]: [Value; 2], size: 
 
 /// `llvm.fake.use`, which makes a value last until here.
 pub(crate) fn keep_alive(builder: &mut Builder<'_>, value: Value) {
+    fake_use(builder, &[value]);
+}
+
+/// Keeps a stack slot in memory. SROA takes an `llvm.fake.use` of a slot alone to be about its contents,
+/// and any other to be about its address.
+pub(crate) fn keep_in_memory(builder: &mut Builder<'_>, slot: Value) {
+    fake_use(builder, &[slot, Value::TRUE]);
+}
+
+fn fake_use(builder: &mut Builder<'_>, values: &[Value]) {
     let cx = builder.cx;
     let function_type = cx.function_type(Type::VOID, &[], true);
     let attrs = attributes(cx, MemoryLocation::Inaccessible, &[]);
     let callee = cx.declare_function("llvm.fake.use", function_type, attrs);
-    let attrs = if builder.type_of(value).is_ptr() { first_param(cx, UNCAPTURED) } else { AttrList::EMPTY };
+    let attrs =
+        if builder.type_of(values[0]).is_ptr() { first_param(cx, UNCAPTURED) } else { AttrList::EMPTY };
     let origin = builder.origin;
     builder.origin = origin.displaced();
-    builder.call_value(Call { attrs, ..Call::new(function_type) }, callee.into(), &[value]);
+    builder.call_value(Call { attrs, ..Call::new(function_type) }, callee.into(), values);
     builder.origin = origin;
 }
 

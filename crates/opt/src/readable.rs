@@ -15,8 +15,9 @@ use trueline_ir::{
     Block, Builder, Context, EntityRef, Function, Inst, Md, Op, OptLevel, Position, RecordKind,
 };
 
-use crate::intrinsics::keep_alive;
+use crate::intrinsics::{keep_alive, keep_in_memory};
 use crate::pass::{Changed, PassContext};
+use crate::scalar::pattern::{Patterns, View};
 
 /// Blocks visited and uses added, for each instruction. Past this, the remaining variables go unprotected,
 /// which only generated code with thousands of variables and branches in one scope comes to.
@@ -42,7 +43,21 @@ pub(crate) fn keep_variables(pass: &mut PassContext<'_>) -> Changed {
         let origin = func.origin(last);
         keep_alive(&mut Builder::new(cx, func, at, origin), slot.into());
     }
-    Changed::Instructions.when(!uses.is_empty())
+    let pointed_at: Vec<_> =
+        variables.iter().flat_map(|variable| pointees(cx, func, variable.slot)).collect();
+    for &(store, slot) in &pointed_at {
+        keep_in_memory(&mut Builder::before(cx, func, store), slot.into());
+    }
+    Changed::Instructions.when(!uses.is_empty() || !pointed_at.is_empty())
+}
+
+/// The stack slots whose address is assigned to a variable, each with the store. A pointer to a slot that
+/// had been promoted would have no value to show.
+fn pointees(cx: &Context, func: &Function, variable: Inst) -> impl Iterator<Item = (Inst, Inst)> {
+    func.users(variable).filter(move |&user| matches!(func.op(user), Op::Store(_))).filter_map(move |store| {
+        let slot = View::new(cx, func).strip_geps(func.operand(store, 1)).as_inst()?;
+        func.static_alloca_size(cx, slot).map(|_| (store, slot))
+    })
 }
 
 struct Variable {

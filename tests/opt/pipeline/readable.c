@@ -48,3 +48,14 @@ void never_returns(long a, long b) {
 void forever(int x) {
   for (;;) stop();
 }
+
+// CHECK-LABEL: @pointed_at(
+// CHECK: %x = alloca
+// CHECK: #dbg_value(ptr %x,
+// CHECK: store i32 2, ptr %x
+int pointed_at(void) {
+  int x = 1;
+  int *p = &x;
+  *p = 2;
+  return x;
+}
