@@ -146,6 +146,7 @@ pub(super) fn upgrade_calls(
     }
     for inst in (0..function.inst_count()).map(Inst::new) {
         if let Op::Call(call) = *function.op(inst)
+            && function.has_inst(inst)
             && let Some(callee) = function.operand(inst, 0).as_global()
             && let Some(change) = changes.get(&callee).filter(|change| change.old_type == call.function_type)
         {
