@@ -7,11 +7,13 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Trial};
 use trueline_devtools::corpus::{Corpus, Form, Program};
-use trueline_devtools::{Trueline, Verdict, abi, consistency, csmith};
+use trueline_devtools::{Trueline, Verdict, abi, consistency, csmith, operations};
 
 /// Seeds whose programs end.
 const CSMITH_SEEDS: [u64; 12] = [1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13];
 const ABI_SEEDS: [u64; 3] = [1, 2, 3];
+/// Three for each instruction set.
+const OPERATION_SEEDS: std::ops::RangeInclusive<u64> = 1..=15;
 
 fn main() -> Result<()> {
     let mut trials = Vec::new();
@@ -54,6 +56,14 @@ fn main() -> Result<()> {
     }));
     trials.extend(ABI_SEEDS.map(|seed| {
         trial(format!("abi/{seed}"), move |trueline| agrees(abi::check(trueline, seed, &["-O0", "-O2"])?))
+    }));
+    trials.extend(OPERATION_SEEDS.map(|seed| {
+        trial(format!("operations/{seed}"), move |trueline| {
+            match operations::check(trueline, seed, &["-O0", "-O2"])? {
+                Verdict::Skipped(operations::CANNOT_RUN) => Ok(()),
+                verdict => agrees(verdict),
+            }
+        })
     }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }

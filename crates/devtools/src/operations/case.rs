@@ -332,6 +332,15 @@ impl Body<'_> {
                 let lane = self.value(scalar, depth);
                 self.splat(&lane, ty)
             }
+            3 if ty.bits() > 1 && self.rng.bool() => {
+                let (rest, mask) = (self.value(ty, depth), self.value(ty.with_int(1), depth));
+                let whole = ty.bits() % 8 == 0 && ty.bits().is_power_of_two() && !ty.is_float();
+                let name = format!("llvm.masked.load.{}.p0", ty.mangled());
+                whole.then(|| {
+                    self.declarations.push(format!("declare {ty} @{name}(ptr, {}, {ty})\n", mask.ty));
+                    self.emit(ty, format!("call {ty} @{name}(ptr align 1 @integers, {mask}, {rest})"))
+                })?
+            }
             _ => {
                 let from = if self.rng.u32(0..3) == 0 { ty.scalar.random_vector(self.rng) } else { ty };
                 let ([left, right], picks) =
@@ -476,7 +485,7 @@ impl Body<'_> {
             10 if ty.lanes.is_none() && bits.is_power_of_two() && (8..=128).contains(&bits) => {
                 self.atomic(&left, &right)
             }
-            11 if ty.lanes.is_none() && bits <= 128 => {
+            11 if bits <= 128 => {
                 let (signed, right_signed) = (self.rng.bool(), self.rng.u32(0..4) == 0);
                 let (left, right) = (
                     self.resize(&left, 2 * bits, signed),
@@ -486,11 +495,38 @@ impl Body<'_> {
                 let high = self.binary("lshr", &product, &uniform(product.ty, bits));
                 self.resize(&high, bits, false)
             }
+            12 if bits % 2 == 0 => {
+                let signed = self.rng.bool();
+                let [left, right] = [left, right].map(|factor| self.low_half(&factor, signed));
+                self.binary("mul", &left, &right)
+            }
+            13 => {
+                let complement = self.binary("xor", &left, &uniform(ty, -1));
+                self.binary("and", &complement, &right)
+            }
             _ => {
                 let op = pick(self.rng, &["add", "sub", "mul", "and", "or", "xor"]);
                 self.binary(op, &left, &right)
             }
         })
+    }
+
+    /// The low half of each lane, extended in one of the ways in which that is written.
+    fn low_half(&mut self, value: &Value, signed: bool) -> Value {
+        let (bits, half) = (value.ty.bits(), uniform(value.ty, value.ty.bits() / 2));
+        match self.rng.u32(0..3) {
+            0 if !signed && bits <= 128 => {
+                self.binary("and", value, &uniform(value.ty, u128::MAX >> (128 - bits / 2)))
+            }
+            1 => {
+                let narrow = self.resize(value, bits / 2, signed);
+                self.resize(&narrow, bits, signed)
+            }
+            _ => {
+                let raised = self.binary("shl", value, &half);
+                self.binary(if signed { "ashr" } else { "lshr" }, &raised, &half)
+            }
+        }
     }
 
     fn division(&mut self, dividend: &Value, divisor: &Value) -> Value {
@@ -573,10 +609,18 @@ impl Body<'_> {
             }
             (6 | 7, "fma") if ty.bits() > 16 => {
                 let addend = self.leaf(ty);
-                self.call("fma", ty, &[&left, &right, &addend])
+                let inputs = [left, right, addend]
+                    .map(|it| if self.rng.bool() { self.emit(ty, format!("fneg {it}")) } else { it });
+                self.call("fma", ty, &inputs.each_ref())
             }
             (6 | 7, name @ ("minimum" | "maximum")) if ty.bits() <= 64 => {
                 self.call(name, ty, &[&left, &right])
+            }
+            (8, _) => {
+                let predicate = pick(self.rng, &["olt", "ogt", "ole", "uge"]);
+                let condition = self.compare(predicate, &left, &right);
+                let [taken, otherwise] = pick(self.rng, &[[&left, &right], [&right, &left]]);
+                self.select(&condition, taken, otherwise)
             }
             _ => {
                 let op =

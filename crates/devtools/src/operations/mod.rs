@@ -15,6 +15,9 @@ use self::case::{Case, INPUT_BYTES};
 use crate::process::CommandRun;
 use crate::{Trueline, Verdict};
 
+/// Why a seed is skipped on an older machine.
+pub const CANNOT_RUN: &str = "this processor lacks the instructions";
+
 const CASES: usize = 60;
 /// Each case runs this often, each time with its inputs [`STRIDE`] bytes further on.
 const ROUNDS: usize = 24;
@@ -36,7 +39,7 @@ fn instruction_sets() -> [(&'static str, bool); 5] {
 pub fn check(trueline: &Trueline, seed: u64, levels: &[&str]) -> Result<Verdict> {
     let (features, can_run) = instruction_sets()[seed as usize % 5];
     if !can_run {
-        return Ok(Verdict::Skipped("this processor lacks the instructions"));
+        return Ok(Verdict::Skipped(CANNOT_RUN));
     }
     let mut rng = Rng::with_seed(seed);
     let cases: Vec<Case> = (0..CASES).map(|number| Case::generate(number, &mut rng)).collect();

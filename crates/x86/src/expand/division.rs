@@ -1,6 +1,7 @@
-//! Division of integers over 64 bits: libgcc's up to 128 bits, and long division beyond.
+//! Division with no instruction. Wide integers use libgcc up to 128 bits and long division beyond, and
+//! a vector is divided by a constant through its reciprocal.
 
-use trueline_ir::{BinaryOp, IntPredicate, Intrinsic, Type, Value};
+use trueline_ir::{BinaryOp, IntPredicate, Intrinsic, Type, Value, sign_extend};
 
 use super::Expander;
 
@@ -32,6 +33,47 @@ impl Expander<'_> {
         } else {
             self.negate_if(signs[0], remainder)
         }
+    }
+
+    /// Divides each lane by one constant, unless that is better done in scalars.
+    pub(super) fn divide_lanes(&mut self, op: BinaryOp, dividend: Value, divisor: u64) -> Option<Value> {
+        let (bits, signed) = (self.bits(dividend), matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
+        let signed_divisor = sign_extend(divisor, bits);
+        let magnitude = if signed { signed_divisor.unsigned_abs() } else { divisor };
+        if magnitude == 0 || bits == 64 && !magnitude.is_power_of_two() {
+            return None;
+        }
+        let quotient = if signed {
+            let sign = self.sign_mask(dividend);
+            let positive = self.negate_if(sign, dividend);
+            let quotient = self.unsigned_quotient(positive, magnitude);
+            let quotient = self.negate_if(sign, quotient);
+            if signed_divisor < 0 { self.negate(quotient) } else { quotient }
+        } else {
+            self.unsigned_quotient(dividend, magnitude)
+        };
+        if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) {
+            return Some(quotient);
+        }
+        let multiple = self.binary_imm(BinaryOp::Mul, quotient, signed_divisor);
+        Some(self.sub(dividend, multiple))
+    }
+
+    /// Granlund and Montgomery's method: the reciprocal, rounded up, has one bit more than a lane, and that
+    /// bit's share of the product is added by way of an average.
+    fn unsigned_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
+        if divisor.is_power_of_two() {
+            return self.lshr(dividend, i64::from(divisor.ilog2()));
+        }
+        let (bits, log) = (self.bits(dividend), divisor.ilog2());
+        let reciprocal = (((2 << log) - divisor) << bits) / divisor + 1;
+        let wide = self.resized(dividend, 2 * bits);
+        let product = self.binary_imm(BinaryOp::Mul, wide, reciprocal as i64);
+        let high = self.field(product, bits, bits);
+        let gap = self.sub(dividend, high);
+        let half_gap = self.lshr(gap, 1);
+        let average = self.add(half_gap, high);
+        self.lshr(average, i64::from(log))
     }
 
     /// One trip for each significant bit of the dividend, whose bits leave at the top as those of the

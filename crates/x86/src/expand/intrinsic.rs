@@ -1,8 +1,8 @@
 //! Chooses the rewrite for each intrinsic, and holds those that belong to no family.
 
-use trueline_ir::{Align, BinaryOp, CastOp, Constant, FloatPredicate, Intrinsic, Op, Type, Value};
+use trueline_ir::{Align, CastOp, Constant, Intrinsic, Op, Type, Value};
 
-use super::{Expander, Expansion, Values, masked};
+use super::{Expander, Expansion, masked};
 
 /// Whether libm, or libgcc, has a function for it.
 pub(super) fn is_maths(intrinsic: Intrinsic) -> bool {
@@ -48,13 +48,6 @@ pub(super) fn is_maths(intrinsic: Intrinsic) -> bool {
 
 pub(super) fn is_reduction(intrinsic: Intrinsic) -> bool {
     (Intrinsic::VectorReduceAdd..=Intrinsic::VectorReduceFMinimum).contains(&intrinsic)
-}
-
-/// Whether an intrinsic that the IR does not list may have a rewrite.
-pub(super) fn is_expanded_by_name(name: &[u8]) -> bool {
-    const FAMILIES: [&str; 4] =
-        ["llvm.experimental.constrained.", "llvm.allow.", "llvm.vector.", "llvm.stepvector."];
-    FAMILIES.iter().any(|family| name.starts_with(family.as_bytes()))
 }
 
 impl Expander<'_> {
@@ -156,55 +149,5 @@ impl Expander<'_> {
             self.vector(member, &lanes)
         });
         self.pair(ty, first, second)
-    }
-
-    fn intrinsic_by_name(&mut self, arguments: &[Value]) -> Option<Value> {
-        let (cx, ty) = (self.cx, self.result_type());
-        let name = cx.text(cx.global(self.func.operand(self.inst, 0).as_global()?).name);
-        let words: Vec<&str> = name.split('.').skip(1).collect();
-        let position = |index: Value| cx.as_unsigned(index.as_const()?).map(|index| index as usize);
-        let lanes = match (&words[..], arguments) {
-            (["experimental", "constrained", operation, ..], _) => {
-                return self.constrained(operation, arguments);
-            }
-            (["allow", _, "check", ..], _) => return Some(Value::TRUE),
-            (["vector", "reverse", ..], &[vector]) => {
-                return Some(self.permute(vector, (0..self.lane_count(ty)?).rev()));
-            }
-            (["stepvector", ..], []) => {
-                (0..self.lane_count(ty)?).map(|lane| self.int(cx.scalar_type(ty), lane.into())).collect()
-            }
-            (["vector", "extract", ..], &[vector, start]) => {
-                self.lanes(vector).get(position(start)?..)?.get(..self.lane_count(ty)? as usize)?.to_vec()
-            }
-            (["vector", "insert", ..], &[vector, part, start]) => {
-                let (mut lanes, part) = (self.lanes(vector), self.lanes(part));
-                lanes.get_mut(position(start)?..)?.get_mut(..part.len())?.copy_from_slice(&part);
-                lanes
-            }
-            _ => return None,
-        };
-        Some(self.vector(ty, &lanes))
-    }
-
-    /// From here on nothing is folded or reordered, so the plain operation obeys the rounding mode.
-    fn constrained(&mut self, operation: &str, arguments: &[Value]) -> Option<Value> {
-        let (cx, ty) = (self.cx, self.result_type());
-        let operands: Values =
-            arguments.iter().copied().take_while(|&it| self.type_of(it) != Type::METADATA).collect();
-        let op = if let Some(op) = BinaryOp::from_keyword(operation) {
-            Op::Binary(op)
-        } else if let Some(op) = CastOp::from_keyword(operation) {
-            Op::Cast(op)
-        } else if operation.starts_with("fcmp") {
-            let Constant::Metadata(predicate) = cx.constant(arguments.get(2)?.as_const()?) else {
-                return None;
-            };
-            Op::FCmp(FloatPredicate::from_keyword(&cx.text(predicate.as_string()?))?)
-        } else {
-            return Some(self.call_intrinsic(Intrinsic::from_keyword(operation)?, ty, &operands));
-        };
-        let flags = if operation == "fcmps" { super::native::SIGNALLING } else { Default::default() };
-        Some(self.with_flags(op, flags, ty, &operands))
     }
 }

@@ -6,6 +6,7 @@
 
 mod atomic;
 mod build;
+mod by_name;
 mod convert;
 mod division;
 mod float;
@@ -18,7 +19,9 @@ mod vector;
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
-use trueline_ir::{Builder, CastOp, Context, EntityRef, Function, Inst, Intrinsic, Op, Type, Value};
+use trueline_ir::{
+    Builder, CastOp, Context, EntityRef, Function, GlobalId, Inst, Intrinsic, Op, Type, Value,
+};
 
 use crate::features::Features;
 
@@ -33,6 +36,11 @@ pub struct Unsupported {
 
 /// Leaves only instructions that selection handles. It may declare library functions and intrinsics.
 pub fn run(cx: &Context, func: &mut Function, features: Features) -> Result<(), Unsupported> {
+    if features.contains(Features::AVX512F)
+        && let Some(inst) = passes_zmm(cx, func)
+    {
+        return Err(Unsupported { inst, what: "a vector that is passed in an AVX-512 register".into() });
+    }
     let needs_work = |func: &Function, inst| !native::is_selectable(cx, func, inst, features);
     let mut pending: VecDeque<Inst> = func.all_insts().filter(|&inst| needs_work(func, inst)).collect();
     if pending.is_empty() {
@@ -43,6 +51,8 @@ pub fn run(cx: &Context, func: &mut Function, features: Features) -> Result<(), 
     let mut splitting = Vec::new();
     loop {
         let inst = match pending.pop_front() {
+            // Now that uses are known, an update whose result is not read may turn out to have an instruction.
+            Some(inst) if !needs_work(func, inst) => continue,
             Some(inst) if may_split_block(cx, func, inst) => {
                 splitting.push(inst);
                 continue;
@@ -62,6 +72,24 @@ pub fn run(cx: &Context, func: &mut Function, features: Features) -> Result<(), 
         }
         pending.extend((first_new..func.inst_count()).map(Inst::new).filter(|&new| needs_work(func, new)));
     }
+}
+
+/// Where the function may exchange a 512-bit vector with code of another compiler's. We would pass it in
+/// two registers, and the ABI in one.
+fn passes_zmm(cx: &Context, func: &Function) -> Option<Inst> {
+    let is_at_risk = |callee: Option<GlobalId>, ty: Type| {
+        let signature = cx.signature(ty);
+        let is_zmm = |&ty: &Type| cx.as_vector(ty).is_some() && cx.bit_size(ty) >= 512;
+        callee.is_none_or(|callee| !cx.global(callee).linkage.is_local())
+            && signature.params.iter().chain([&signature.result]).any(is_zmm)
+    };
+    if is_at_risk(Some(func.global()), cx.global(func.global()).value_type) {
+        return func.first(func.entry());
+    }
+    func.all_insts().find(|&inst| {
+        let call = func.op(inst).as_call().filter(|_| func.intrinsic(cx, inst).is_none());
+        call.is_some_and(|call| is_at_risk(func.direct_callee(cx, inst), call.function_type))
+    })
 }
 
 fn may_split_block(cx: &Context, func: &Function, inst: Inst) -> bool {

@@ -5,7 +5,7 @@ use trueline_ir::{
     Access, BinaryOp, CastOp, Context, FloatKind, Function, Inst, Intrinsic, Op, RmwOp, Type, TypeKind, Value,
 };
 
-use super::intrinsic::{is_expanded_by_name, is_maths, is_reduction};
+use super::intrinsic::{is_maths, is_reduction};
 use super::masked::is_masked;
 use crate::features::Features;
 use crate::layout::Packed;
@@ -113,7 +113,7 @@ impl Target<'_> {
             Op::Binary(op) if is_vector(ty) => self.takes_vector_binary(op, ty, operands[1]),
             Op::Binary(op) if op.is_float() => op != BinaryOp::FRem && is_hardware_float(ty),
             Op::Binary(op) => !op.is_division(),
-            Op::FNeg => is_hardware_float(ty),
+            Op::FNeg => is_hardware_float(ty) || self.is_float_vector(ty),
             Op::Select => operand(0) == Type::I1 || self.packed(operand(0)).and(self.packed(ty)).is_some(),
             Op::ExtractElement | Op::InsertElement => {
                 let index = operands[operands.len() - 1];
@@ -124,7 +124,14 @@ impl Target<'_> {
             Op::Switch => is_word(operand(0)),
             Op::CmpXchg { access, .. } => is_lock_free(self.cx.store_size(operand(1)), access, self.features),
             Op::AtomicRmw(op, access) => {
-                matches!(op, RmwOp::Xchg | RmwOp::Add | RmwOp::Sub) && self.can_access(ty, access)
+                let has_instruction = match op {
+                    RmwOp::Xchg | RmwOp::Add | RmwOp::Sub => true,
+                    RmwOp::And | RmwOp::Or | RmwOp::Xor => {
+                        self.func.tracks_uses() && !self.func.is_used(inst)
+                    }
+                    _ => false,
+                };
+                has_instruction && self.can_access(ty, access)
             }
             _ => true,
         }
@@ -226,14 +233,14 @@ impl Target<'_> {
     fn takes_intrinsic(self, inst: Inst, intrinsic: Intrinsic) -> bool {
         use Intrinsic::*;
         let Some(&first) = self.func.call_args(self.cx, inst).first() else {
-            return intrinsic != GetRounding && (intrinsic != Other || self.takes_by_name(inst));
+            return intrinsic != GetRounding && (intrinsic != Other || self.is_x86_intrinsic(inst));
         };
         let ty = self.type_of(first);
         let is_register = ty == Type::I32 || ty == Type::I64;
         let is_sse = || is_sse_float(ty) || self.is_float_vector(ty);
         let lane_bytes = || self.lanes(ty).map(|layout| layout.lane_bytes);
         match intrinsic {
-            Other => self.takes_by_name(inst),
+            Other => self.is_x86_intrinsic(inst),
             SMin | SMax | UMin | UMax | Abs => is_word(ty) || lane_bytes().is_some_and(|bytes| bytes <= 4),
             Bswap | Ctpop | Ctlz | Cttz | Fshl | Fshr | SAddWithOverflow | UAddWithOverflow
             | SSubWithOverflow | USubWithOverflow | SMulWithOverflow | UMulWithOverflow => is_register,
@@ -251,8 +258,8 @@ impl Target<'_> {
         }
     }
 
-    fn takes_by_name(self, call: Inst) -> bool {
+    fn is_x86_intrinsic(self, call: Inst) -> bool {
         let callee = self.func.operand(call, 0).as_global();
-        !callee.is_some_and(|callee| is_expanded_by_name(self.cx.bytes(self.cx.global(callee).name)))
+        callee.is_some_and(|callee| self.cx.bytes(self.cx.global(callee).name).starts_with(b"llvm.x86."))
     }
 }

@@ -70,6 +70,9 @@ impl Expander<'_> {
             (Op::Cast(CastOp::BitCast), &[value]) if element.is_ptr() => self.bitcast_pointers(value, ty)?,
             (Op::Cast(CastOp::BitCast), &[value]) => return Some(self.bitcast_by_integer(value, ty)),
             (Op::FNeg, &[value]) if self.packed(value).is_some() => return self.negate_by_bits(value),
+            (Op::Binary(op), &[left, right]) if let Some(result) = self.by_constant(op, left, right) => {
+                return Some(result);
+            }
             (Op::ExtractElement, &[vector, index]) => {
                 let (lanes, index) = (self.lanes(vector), self.resized(index, 64));
                 return Some((1..).zip(&lanes[1..]).fold(lanes[0], |found, (position, &lane)| {
@@ -99,6 +102,22 @@ impl Expander<'_> {
             }
         };
         Some(if self.lane_count(ty).is_some() { self.vector(ty, &lanes) } else { lanes[0] })
+    }
+
+    /// A shift or a division by constants, as a multiplication of whole vectors.
+    fn by_constant(&mut self, op: BinaryOp, left: Value, right: Value) -> Option<Value> {
+        let (cx, layout) = (self.cx, self.packed(left).filter(|layout| !layout.is_mask())?);
+        if op != BinaryOp::Shl {
+            let divisor = native::uniform_constant(cx, right).filter(|_| op.is_division())?;
+            return self.divide_lanes(op, left, divisor);
+        }
+        let factor = |lane: u32| {
+            let amount = cx.as_unsigned(cx.const_member(right.as_const()?, lane.into())?)?;
+            Some(cx.const_int(layout.element, 1i64.wrapping_shl(amount as u32)))
+        };
+        let factors: Vec<ConstId> = (0..layout.lanes).map(factor).collect::<Option<_>>()?;
+        let factors = cx.intern_constant(self.type_of(left), Constant::Aggregate(&factors));
+        Some(self.binary(BinaryOp::Mul, left, factors.into()))
     }
 
     /// Only a vector of one pointer differs in type from what it can be cast to or from.

@@ -36,7 +36,14 @@ impl Selector<'_> {
         }
         let (bits, address, operand) = (self.atomic_bits(operand), self.address(pointer), self.reg(operand));
         if !self.is_read(inst) {
-            let code = if op == RmwOp::Add { Alu::ADD } else { Alu::SUB }.from_register.at(bits);
+            let operation = match op {
+                RmwOp::Add => Alu::ADD,
+                RmwOp::Sub => Alu::SUB,
+                RmwOp::And => Alu::AND,
+                RmwOp::Or => Alu::OR,
+                _ => Alu::XOR,
+            };
+            let code = operation.from_register.at(bits);
             return self.f.inst(code).flags(InstFlags::LOCK).mem(address).read(operand).emit();
         }
         let addend = if op == RmwOp::Add { operand } else { self.negate(integer_class(bits), operand) };

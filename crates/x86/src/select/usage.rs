@@ -201,9 +201,14 @@ impl Selector<'_> {
 
     /// The pointer of a load that has one use and would read the same at the current instruction.
     pub(super) fn absorbable_load(&self, value: Value) -> Option<Value> {
+        self.movable_load(value, 1)
+    }
+
+    /// Like [`Self::absorbable_load`], where the current instruction stands for so many uses.
+    pub(super) fn movable_load(&self, value: Value, uses: u32) -> Option<Value> {
         let load = value.as_inst().filter(|_| self.optimize)?;
         let usage = &self.usage[load.index()];
-        let can_move = usage.uses == 1 && usage.epoch == self.usage[self.current.index()].epoch;
+        let can_move = usage.uses == uses && usage.epoch == self.usage[self.current.index()].epoch;
         (can_move && matches!(self.func.op(load), Op::Load(access) if access.is_plain()))
             .then(|| self.func.operand(load, 0))
     }

@@ -71,8 +71,11 @@ impl Selector<'_> {
         if let (None, Some(&first), true) = (rest, given.next(), given.clone().count() > 0)
             && given.all(|&lane| lane == first)
         {
-            let scalar = self.lane_register(layout, first);
-            return self.simd().splat(layout, scalar);
+            let uses = lanes.iter().flatten().count() as u32;
+            return self.broadcast_load(layout, first, uses).unwrap_or_else(|| {
+                let scalar = self.lane_register(layout, first);
+                self.simd().splat(layout, scalar)
+            });
         }
         if rest.is_none_or(Value::is_const) {
             rest = self.take_constant_lanes(self.type_of(last.into()), rest, &mut lanes);

@@ -6,6 +6,70 @@ use super::simd::Simd;
 use crate::mir::Code::{self, *};
 use crate::mir::VReg;
 
+/// By whether the product is negated, whether the addend is, and whether the result replaces a factor.
+const FUSED: [[[[Code; 4]; 2]; 2]; 2] = [
+    [
+        [
+            [
+                VEX_Vfmadd231ps_xmm_xmm_xmmm128,
+                VEX_Vfmadd231pd_xmm_xmm_xmmm128,
+                VEX_Vfmadd231ss_xmm_xmm_xmmm32,
+                VEX_Vfmadd231sd_xmm_xmm_xmmm64,
+            ],
+            [
+                VEX_Vfmadd213ps_xmm_xmm_xmmm128,
+                VEX_Vfmadd213pd_xmm_xmm_xmmm128,
+                VEX_Vfmadd213ss_xmm_xmm_xmmm32,
+                VEX_Vfmadd213sd_xmm_xmm_xmmm64,
+            ],
+        ],
+        [
+            [
+                VEX_Vfmsub231ps_xmm_xmm_xmmm128,
+                VEX_Vfmsub231pd_xmm_xmm_xmmm128,
+                VEX_Vfmsub231ss_xmm_xmm_xmmm32,
+                VEX_Vfmsub231sd_xmm_xmm_xmmm64,
+            ],
+            [
+                VEX_Vfmsub213ps_xmm_xmm_xmmm128,
+                VEX_Vfmsub213pd_xmm_xmm_xmmm128,
+                VEX_Vfmsub213ss_xmm_xmm_xmmm32,
+                VEX_Vfmsub213sd_xmm_xmm_xmmm64,
+            ],
+        ],
+    ],
+    [
+        [
+            [
+                VEX_Vfnmadd231ps_xmm_xmm_xmmm128,
+                VEX_Vfnmadd231pd_xmm_xmm_xmmm128,
+                VEX_Vfnmadd231ss_xmm_xmm_xmmm32,
+                VEX_Vfnmadd231sd_xmm_xmm_xmmm64,
+            ],
+            [
+                VEX_Vfnmadd213ps_xmm_xmm_xmmm128,
+                VEX_Vfnmadd213pd_xmm_xmm_xmmm128,
+                VEX_Vfnmadd213ss_xmm_xmm_xmmm32,
+                VEX_Vfnmadd213sd_xmm_xmm_xmmm64,
+            ],
+        ],
+        [
+            [
+                VEX_Vfnmsub231ps_xmm_xmm_xmmm128,
+                VEX_Vfnmsub231pd_xmm_xmm_xmmm128,
+                VEX_Vfnmsub231ss_xmm_xmm_xmmm32,
+                VEX_Vfnmsub231sd_xmm_xmm_xmmm64,
+            ],
+            [
+                VEX_Vfnmsub213ps_xmm_xmm_xmmm128,
+                VEX_Vfnmsub213pd_xmm_xmm_xmmm128,
+                VEX_Vfnmsub213ss_xmm_xmm_xmmm32,
+                VEX_Vfnmsub213sd_xmm_xmm_xmmm64,
+            ],
+        ],
+    ],
+];
+
 #[derive(Clone, Copy)]
 pub struct Format {
     /// 4 or 8 bytes.
@@ -73,29 +137,26 @@ impl Simd<'_> {
         self.blend(format.size, is_nan, right, extremum)
     }
 
-    pub fn fused_multiply_add(&mut self, format: Format, [left, right, addend]: [VReg; 3]) -> VReg {
+    pub fn negate_floats(&mut self, size: u32, input: VReg) -> VReg {
+        let signs = self.repeated(size, 1 << (8 * size - 1));
+        self.binary(Xorps_xmm_xmmm128, input, signs)
+    }
+
+    pub fn fused_multiply_add(
+        &mut self,
+        format: Format,
+        [left, right, addend]: [VReg; 3],
+        negates_product: bool,
+        negates_addend: bool,
+    ) -> VReg {
         // The result takes the place of the addend, as suits a sum, unless that is a constant.
-        let (forms, inputs) = match self.f.has_recipe(addend) {
-            true => (
-                [
-                    VEX_Vfmadd213ps_xmm_xmm_xmmm128,
-                    VEX_Vfmadd213pd_xmm_xmm_xmmm128,
-                    VEX_Vfmadd213ss_xmm_xmm_xmmm32,
-                    VEX_Vfmadd213sd_xmm_xmm_xmmm64,
-                ],
-                [left, right, addend],
-            ),
-            false => (
-                [
-                    VEX_Vfmadd231ps_xmm_xmm_xmmm128,
-                    VEX_Vfmadd231pd_xmm_xmm_xmmm128,
-                    VEX_Vfmadd231ss_xmm_xmm_xmmm32,
-                    VEX_Vfmadd231sd_xmm_xmm_xmmm64,
-                ],
-                [addend, left, right],
-            ),
-        };
-        self.fused(format.choose(forms), inputs)
+        let keeps_addend = self.f.has_recipe(addend);
+        let forms =
+            FUSED[usize::from(negates_product)][usize::from(negates_addend)][usize::from(keeps_addend)];
+        self.fused(
+            format.choose(forms),
+            if keeps_addend { [left, right, addend] } else { [addend, left, right] },
+        )
     }
 
     /// An FMA instruction, given by its xmm form, with its inputs in the order of its operands.

@@ -1,10 +1,11 @@
 //! Vector instructions, from SSE2 to AVX2.
 //!
-//! This file and [`elements`] read the IR. The others see only registers, through [`Simd`].
+//! This file, [`elements`] and [`idioms`] read the IR. The others see only registers, through [`Simd`].
 
 mod arithmetic;
 mod elements;
 mod float;
+mod idioms;
 mod lanes;
 mod resize;
 mod shuffle;
@@ -45,6 +46,7 @@ impl Selector<'_> {
         }
         let (func, first) = (self.func, self.func.operand(inst, 0));
         let parts = match *func.op(inst) {
+            _ if let Some(parts) = self.vector_idiom(inst) => parts,
             Op::ExtractElement => self.extract_element(inst),
             Op::InsertElement => self.insert_element(inst),
             Op::ShuffleVector => self.shuffle_vector(inst),
@@ -56,6 +58,12 @@ impl Selector<'_> {
                 let needs_integer_forms = !op.is_float() && !is_logical(op);
                 self.lanewise(layout, needs_integer_forms, inputs, |simd, [left, right]| {
                     simd.arithmetic(op, layout.lane_bytes, left, right)
+                })
+            }
+            Op::FNeg => {
+                let layout = self.shape(inst);
+                self.lanewise(layout, false, [first], |simd, [input]| {
+                    simd.negate_floats(layout.lane_bytes, input)
                 })
             }
             Op::Select => {
@@ -265,8 +273,10 @@ impl Selector<'_> {
                 })
             }
             (Fma, &[left, right, addend]) => {
+                let [(left, first), (right, second), (addend, third)] =
+                    [left, right, addend].map(|it| self.without_negation(it));
                 self.lanewise(layout, false, [left, right, addend], |simd, inputs| {
-                    simd.fused_multiply_add(format, inputs)
+                    simd.fused_multiply_add(format, inputs, first != second, third)
                 })
             }
             _ => return self.refuse_instruction(),

@@ -9,8 +9,16 @@ use super::resize::{Fill, INTERLEAVE};
 use super::simd::{Regs, Simd, by_size};
 use crate::features::Features;
 use crate::layout::Packed;
-use crate::mir::Code::*;
+use crate::mir::Code::{self, *};
 use crate::mir::VReg;
+
+/// The xmm forms of AVX2's broadcasts, by lane size.
+pub const BROADCAST: [Code; 4] = [
+    VEX_Vpbroadcastb_xmm_xmmm8,
+    VEX_Vpbroadcastw_xmm_xmmm16,
+    VEX_Vpbroadcastd_xmm_xmmm32,
+    VEX_Vpbroadcastq_xmm_xmmm64,
+];
 
 /// The [`selector`] that moves no lane.
 const UNCHANGED: u8 = 0b11_10_01_00;
@@ -173,13 +181,7 @@ impl Simd<'_> {
         let is_splat =
             |size: &u32| in_lanes(picks, *size as usize).is_some_and(|lanes| lanes_lie_in(&lanes, 0..1));
         let size = [8, 4, 2, 1].into_iter().find(is_splat)?;
-        let codes = [
-            VEX_Vpbroadcastb_xmm_xmmm8,
-            VEX_Vpbroadcastw_xmm_xmmm16,
-            VEX_Vpbroadcastd_xmm_xmmm32,
-            VEX_Vpbroadcastq_xmm_xmmm64,
-        ];
-        Some(self.vex(by_size(size, codes), &[source], 0))
+        Some(self.vex(by_size(size, BROADCAST), &[source], 0))
     }
 
     pub fn shuffle_bytes(&mut self, picks: &Picks) -> VReg {
