@@ -126,6 +126,13 @@ TEST labels(void) {
     long count = five, sum = 0;
     __asm__("1: add %1, %0; dec %1; jnz 1b; jmp done%=; ud2; done%=:" : "+r"(sum), "+r"(count));
     assert(sum == 15);
+
+    char *start, *end;
+    __asm__("lea (%%rip), %0; .skip 200, 0x90; 1: lea 1b(%%rip), %1; lea 2f(%%rip), %%rax; jmp *%%rax; ud2; 2:"
+            : "=r"(start), "=r"(end) : : "rax");
+    assert(end - start == 200);
+    __asm__("mov global@GOTPCREL(%%rip), %0" : "=r"(start));
+    assert(start == (char *)&global);
 }
 
 int main(void) {

@@ -580,8 +580,8 @@ impl Body<'_> {
         if kind < 3 {
             let from = ty.with_random(self.rng, Scalar::random)?;
             let (op, value) = (pick(self.rng, &["sitofp", "uitofp"]), self.value(from, depth));
-            // llc rounds an integer of more than 128 bits to `half` and `x86_fp80` in ways of its own.
-            let is_reliable = from.bits() <= 128 || matches!(ty.bits(), 32 | 64);
+            // Beyond 128 bits, llc overlooks an overflow, and rounds to `x86_fp80` in a way of its own.
+            let is_reliable = from.bits() <= 128 || ty.bits() == 64;
             return match from.is_float() {
                 true => Some(self.resize(&value, ty.bits(), false)),
                 false => is_reliable.then(|| self.cast(op, &value, ty)),

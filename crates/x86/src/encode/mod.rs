@@ -325,6 +325,15 @@ impl Assembler {
                     let target = local(number);
                     self.branch(code, target);
                 }
+                AsmItem::Addressing(AsmInst { code, flags, regs, address, imm }, target) => {
+                    let target = match target {
+                        AsmTarget::Label(number) => local(number),
+                        AsmTarget::Successor(index) => successor(index as usize),
+                        AsmTarget::Symbol(_) => unreachable!("a symbol is an anchor"),
+                    };
+                    self.inst(code, flags, &regs, address, imm);
+                    self.refer_to(target);
+                }
                 AsmItem::Label(number) => {
                     let here = local(number);
                     self.bind(here);

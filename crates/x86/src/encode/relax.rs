@@ -139,6 +139,13 @@ impl Assembler {
         self.add_fragment(Shape::Distance { target, size: Form::of(code).immediate_size });
     }
 
+    /// Makes the displacement that ends the last instruction, in place of its fixup, the distance to a label.
+    pub fn refer_to(&mut self, target: Label) {
+        self.body.fixups.pop();
+        self.body.bytes.pop();
+        self.add_fragment(Shape::Distance { target, size: 4 });
+    }
+
     /// A jump or call to a symbol, with a 32-bit distance.
     pub fn far_branch(&mut self, code: Code, symbol: Symbol) {
         self.inst(code, InstFlags::empty(), &[], None, 0);

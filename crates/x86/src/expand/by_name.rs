@@ -14,7 +14,9 @@ impl Expander<'_> {
         Some(match (&words[..], arguments) {
             (["constrained", operation, ..], _) => self.constrained(operation, arguments)?,
             (["allow", _, "check", ..], _) if ty == Type::I1 => Value::TRUE,
-            (["clmul", ..], &[left, right]) if is_arithmetic => self.carry_less_product(left, right),
+            (["clmul", ..], &[left, right]) if is_arithmetic && self.bits(left) <= 256 => {
+                self.carry_less_product(left, right)
+            }
             ([operation @ ("smul" | "umul" | "sdiv" | "udiv"), "fix", rest @ ..], &[left, right, scale])
                 if is_arithmetic =>
             {

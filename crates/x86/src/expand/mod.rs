@@ -25,6 +25,10 @@ use trueline_ir::{
 
 use crate::features::Features;
 
+/// The largest values that are taken apart. The code for one operation can grow with the square of these.
+const MAX_LANES: u32 = 1024;
+const MAX_BYTES: u64 = 8192;
+
 /// An instruction that cannot be compiled.
 #[derive(Debug)]
 pub struct Unsupported {
@@ -68,6 +72,8 @@ pub fn run(cx: &Context, func: &mut Function, features: Features) -> Result<(), 
             Some(Expansion::Value(value)) => func.replace(cx, inst, value),
             Some(Expansion::Effect) => func.erase(cx, inst),
             Some(Expansion::Edited) => pending.extend(needs_work(func, inst).then_some(inst)),
+            // Selection knows some more intrinsics by name, and refuses the rest.
+            None if func.intrinsic(cx, inst) == Some(Intrinsic::Other) => {}
             None => return Err(Unsupported { inst, what: describe(cx, func, inst) }),
         }
         pending.extend((first_new..func.inst_count()).map(Inst::new).filter(|&new| needs_work(func, new)));
@@ -143,7 +149,11 @@ impl Expander<'_> {
         let (op, ty) = (*self.func.op(self.inst), self.result_type());
         let operands = Values::from_slice(self.func.operands(self.inst));
         let types = || operands.iter().map(|&operand| self.type_of(operand)).chain([ty]);
-        if types().any(|ty| self.cx.as_vector(ty).is_some_and(|vector| vector.scalable)) {
+        let is_too_large = |ty| match self.cx.as_vector(ty) {
+            Some(vector) if vector.scalable || vector.len > MAX_LANES => true,
+            _ => (ty.is_int() || ty.compound_index().is_some()) && self.cx.store_size(ty) > MAX_BYTES,
+        };
+        if types().any(is_too_large) {
             return None;
         }
         let has_vector = types().any(|ty| self.cx.as_vector(ty).is_some());

@@ -1,5 +1,6 @@
 //! The contract between expansion and selection: which instructions have machine code of their own.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use trueline_ir::{
     Access, BinaryOp, CastOp, Context, FloatKind, Function, Inst, Intrinsic, Op, RmwOp, Type, TypeKind, Value,
@@ -170,11 +171,14 @@ impl Target<'_> {
     /// Whether each register of a value holds a run of the bytes that it has in memory.
     fn mirrors_memory(self, ty: Type) -> bool {
         let mut pending: SmallVec<[Type; 8]> = smallvec::smallvec![ty];
+        let mut seen = FxHashSet::default();
         while let Some(ty) = pending.pop() {
             match self.cx.type_kind(ty) {
                 TypeKind::Vector(_) if !self.packed(ty).is_some_and(Packed::mirrors_memory) => return false,
-                TypeKind::Array { element, .. } => pending.push(element),
-                TypeKind::Struct(structure) => pending.extend_from_slice(structure.fields()),
+                TypeKind::Array { element, len: 1.. } => pending.push(element),
+                TypeKind::Struct(structure) if seen.insert(ty) => {
+                    pending.extend_from_slice(structure.fields())
+                }
                 _ => {}
             }
         }

@@ -15,15 +15,25 @@ impl Template {
                     Some(AsmItem::Branch(instruction.code(), target))
                 }
                 AsmTarget::Symbol(symbol) => {
-                    machine_form(&instruction, Anchor::Symbol(symbol, Relocation::Relative))
-                        .map(AsmItem::Inst)
+                    let relocation = if let Target::Symbol(_, relocation) = target {
+                        relocation
+                    } else {
+                        Relocation::Relative
+                    };
+                    machine_form(&instruction, Anchor::Symbol(symbol, relocation)).map(AsmItem::Inst)
                 }
-                _ => None,
+                label => {
+                    let has_immediate =
+                        (0..instruction.op_count()).any(|at| instruction.try_immediate(at).is_ok());
+                    let inst = machine_form(&instruction, Anchor::Label(0))?;
+                    (!has_immediate && instruction.memory_displacement64() == 0)
+                        .then_some(AsmItem::Addressing(inst, label))
+                }
             },
         };
         pieces.into_iter().map(item).collect::<Option<_>>().ok_or_else(|| {
             format!(
-                "inline assembly `{}`: a label can only be the target of a jump or call",
+                "inline assembly `{}`: a label's address cannot have an offset, or share its instruction with an immediate",
                 self.text.escape_debug()
             )
         })
@@ -36,7 +46,7 @@ impl Template {
                 Argument::Target { target, .. } => Some(*target),
                 _ => None,
             },
-            Target::Symbol(name) => self
+            Target::Symbol(name, _) => self
                 .symbols
                 .iter()
                 .find(|(known, _)| known == name)

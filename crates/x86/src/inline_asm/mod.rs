@@ -20,7 +20,7 @@ use iced_x86::{Instruction, Register};
 
 pub use constraint::{Constraint, Constraints, Place, Role};
 
-use crate::mir::{self, Anchor, AsmItem, AsmTarget, AsmTemplate, Frame, PReg, Segment, Symbol};
+use crate::mir::{self, Anchor, AsmItem, AsmTarget, AsmTemplate, Frame, PReg, Relocation, Segment, Symbol};
 
 /// How [`Argument::Target`] is written in the text, followed by its index.
 const TARGET_PREFIX: &str = ".Loperand";
@@ -76,7 +76,7 @@ enum Piece {
 enum Target {
     Label(u32),
     Argument(usize),
-    Symbol(String),
+    Symbol(String, Relocation),
 }
 
 impl Template {
@@ -92,7 +92,7 @@ impl Template {
         let mut template = Template { text: text.into(), dialect, arguments, symbols: Vec::new() };
         let pieces = template.parse(registers, &function.frame)?;
         for piece in &pieces {
-            if let Piece::Instruction(_, Some(Target::Symbol(name))) = piece {
+            if let Piece::Instruction(_, Some(Target::Symbol(name, _))) = piece {
                 template.symbols.push((name.clone(), function.external(name)));
             }
         }

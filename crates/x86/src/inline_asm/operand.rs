@@ -364,8 +364,8 @@ fn memory(segment: Register, sum: Sum<'_>, size: Option<usize>) -> Result<Operan
     if !matches!(scale, 1 | 2 | 4 | 8) {
         return Err("an index is scaled by 1, 2, 4 or 8".into());
     }
-    if sum.reference.is_some() != (base == Register::RIP) {
-        return Err("a symbol must be addressed relative to rip, and rip only with a symbol".into());
+    if sum.reference.is_some() && base != Register::RIP {
+        return Err("a symbol must be addressed relative to rip".into());
     }
     let Sum { constant: displacement, reference, .. } = sum;
     Ok(Operand::Memory(Memory { segment, base, index, scale: scale as u32, displacement, reference, size }))

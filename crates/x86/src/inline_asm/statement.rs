@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::operand::{Memory, Operand, Parser, Reference};
 use super::token::{self, Token};
 use super::{Dialect, Piece, TARGET_PREFIX, Target, conditional, matcher, spelling};
-use crate::mir::AsmItem;
+use crate::mir::{AsmItem, Relocation};
 
 /// The most bytes that one directive may align to or fill.
 const MAX_PADDING: i64 = 4096;
@@ -136,7 +136,16 @@ impl<'a> Assembler<'a> {
             _ => None,
         });
         let target = reference.map(|reference| self.resolve(reference)).transpose()?;
-        self.pieces.push(Piece::Instruction(instruction, target));
+        if target.is_none() && instruction.is_ip_rel_memory_operand() {
+            // `rip` by itself is the end of the instruction. Written labels are numbered from the other end.
+            let end = u32::MAX - self.pieces.len() as u32;
+            self.pieces.extend([
+                Piece::Instruction(instruction, Some(Target::Label(end))),
+                Piece::Item(AsmItem::Label(end)),
+            ]);
+        } else {
+            self.pieces.push(Piece::Instruction(instruction, target));
+        }
         Ok(())
     }
 
@@ -158,12 +167,17 @@ impl<'a> Assembler<'a> {
                 if let Some(index) = name.strip_prefix(TARGET_PREFIX).and_then(|index| index.parse().ok()) {
                     return Ok(Target::Argument(index));
                 }
-                match name.trim_end_matches("@PLT").trim_end_matches("@plt") {
+                let (name, relocation) = match name.rsplit_once('@') {
+                    Some((name, "PLT" | "plt")) => (name, Relocation::Relative),
+                    Some((name, "GOTPCREL" | "gotpcrel")) => (name, Relocation::GotPcRel),
+                    _ => (name, Relocation::Relative),
+                };
+                match name {
                     name if name.starts_with('.') => {
                         Err(format!("`{name}` is not a label of this statement"))
                     }
                     name if name.contains('@') => Err(format!("the relocation in `{name}` is not supported")),
-                    name => Ok(Target::Symbol(name.into())),
+                    name => Ok(Target::Symbol(name.into(), relocation)),
                 }
             }
         }

@@ -128,7 +128,12 @@ fn labels_resolve_to_the_nearest_in_their_direction() {
         .collect();
     assert_eq!(
         targets,
-        [Target::Label(1), Target::Label(1), Target::Symbol("puts".into()), Target::Label(2)]
+        [
+            Target::Label(1),
+            Target::Label(1),
+            Target::Symbol("puts".into(), crate::mir::Relocation::Relative),
+            Target::Label(2)
+        ]
     );
 }
 

@@ -54,6 +54,8 @@ pub enum AsmItem {
     Inst(AsmInst),
     /// A relative jump or call. Use the `rel32_64` code where there is one.
     Branch(Code, AsmTarget),
+    /// An instruction with no immediate whose memory operand, relative to `rip`, is at a label or a successor.
+    Addressing(AsmInst, AsmTarget),
     /// Defines a label, by a small number that is unique within the group.
     Label(u32),
     /// Raw bytes.

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::image::{Difference, Frame, Image, Place, Relocation, SectionId, SectionKind, SymbolId, Target};
 use crate::encode;
 use crate::inline_asm::{Dialect, Template};
-use crate::mir::{self, Anchor, AsmInst, AsmItem, AsmTemplate};
+use crate::mir::{self, Anchor, AsmTemplate};
 
 /// What can be done only once the module's globals are placed.
 enum Deferred {
@@ -273,18 +273,11 @@ impl Assembler<'_, '_> {
 
     fn instruction(&mut self, text: &str) -> Result<(), String> {
         let (plain, labels) = self.with_plain_names(text);
-        let is_through_got = plain.contains("@GOTPCREL");
+
         let mut names = mir::Function::new();
-        let template = plain.replace("@GOTPCREL", "").replace('$', "$$");
-        let mut items = Template::new(&template, self.dialect, Vec::new(), &[], &mut names)?
+        let template = plain.replace('$', "$$");
+        let items = Template::new(&template, self.dialect, Vec::new(), &[], &mut names)?
             .assemble(&[], &names.frame)?;
-        for item in items.iter_mut().filter(|_| is_through_got) {
-            if let AsmItem::Inst(AsmInst { address: Some(address), .. }) = item
-                && let Anchor::Symbol(_, relocation) = &mut address.anchor
-            {
-                *relocation = mir::Relocation::GotPcRel;
-            }
-        }
         let body = encode::encode_items(items)?;
         let offset = self.image.sections[self.section].append(&body.bytes, 1)?;
         for fixup in body.fixups {
