@@ -334,7 +334,7 @@ impl Body<'_> {
             }
             3 if ty.bits() > 1 && self.rng.bool() => {
                 let (rest, mask) = (self.value(ty, depth), self.value(ty.with_int(1), depth));
-                let whole = ty.bits() % 8 == 0 && ty.bits().is_power_of_two() && !ty.is_float();
+                let whole = ty.bits() >= 8 && ty.bits().is_power_of_two() && !ty.is_float();
                 let name = format!("llvm.masked.load.{}.p0", ty.mangled());
                 whole.then(|| {
                     self.declarations.push(format!("declare {ty} @{name}(ptr, {}, {ty})\n", mask.ty));
