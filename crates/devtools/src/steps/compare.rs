@@ -80,10 +80,11 @@ pub(super) fn compare(reference: &[Stop], subject: &[Stop]) -> Report {
 }
 
 fn compare_window(truth: &[Stop], shown: &[Stop], report: &mut Report) {
+    let is_cut_short = truth[truth.len() - 1].precedes_gap;
     let (mut cursor, mut before_skip) = (0, None);
     for (index, stop) in shown.iter().enumerate() {
         let places = |from| (from..truth.len()).filter(|&at| is_same_place(&stop.frames, &truth[at].frames));
-        let matches = |&at: &usize| stop.frames.iter().zip(&truth[at].frames).all(|(a, b)| agrees(a, &[b]));
+        let matches = |&at: &usize| is_same_stop(stop, &truth[at]);
         let earlier =
             before_skip.take().and_then(|from| places(from).take_while(|&at| at < cursor).find(matches));
         let found = earlier.or_else(|| places(cursor).find(matches));
@@ -93,23 +94,30 @@ fn compare_window(truth: &[Stop], shown: &[Stop], report: &mut Report) {
         {
             continue;
         }
-        match found.or_else(|| places(cursor + 1).next().filter(|&at| !is_near_end(truth, at))) {
-            Some(at) => {
-                report.judge(stop, &truth[at]);
-                before_skip = (at > cursor + SHORT_SKIP).then_some(cursor);
-                cursor = at;
+        if let Some(at) = found.or_else(|| places(cursor + 1).next()) {
+            if found.is_none() && is_cut_short && at + SHORT_SKIP >= truth.len() {
+                return;
             }
-            None if is_near_end(truth, cursor) => return,
-            None => {
-                _ = report.unmatched.insert(format!("{}:{}", stop.frames[0].function, stop.frames[0].line))
-            }
+            report.judge(stop, &truth[at]);
+            before_skip = (at > cursor + SHORT_SKIP).then_some(cursor);
+            cursor = at;
+            continue;
         }
+        // gdb may stop at the opening brace, where the reference has skipped the prologue.
+        if index == 0 {
+            continue;
+        }
+        // Either the reference makes no such stop, or this build has run past the end of what was recorded.
+        let mut near = truth[cursor..].iter().take(2 * SHORT_SKIP);
+        if is_cut_short && !shown.get(index + 1).is_some_and(|next| near.any(|other| is_same_stop(next, other))) {
+            return;
+        }
+        report.unmatched.insert(format!("{}:{}", stop.frames[0].function, stop.frames[0].line));
     }
 }
 
-/// Whether the stop that really matches could lie beyond what was recorded.
-fn is_near_end(truth: &[Stop], at: usize) -> bool {
-    at + SHORT_SKIP >= truth.len() && truth[truth.len() - 1].precedes_gap
+fn is_same_stop(shown: &Stop, truth: &Stop) -> bool {
+    shown.frames.iter().zip(&truth.frames).all(|(shown, truth)| shown.is_at(truth) && agrees(shown, &[truth]))
 }
 
 /// Whether a stop is in the middle of a line that has called something, with each variable as it is during
