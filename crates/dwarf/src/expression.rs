@@ -115,20 +115,8 @@ impl Place {
                 return None;
             }
         }
-        let is_global = |step: &Step| matches!(step, Step::Push(Operand::Global { .. }));
-        if !self.is_address && self.steps.iter().any(is_global) {
-            refuse_lldb(out, version);
-        }
         Some(out.span_from(start))
     }
-}
-
-/// lldb does not relocate an address that is used as a value, and would show a wrong pointer. This calls the
-/// unit's own entry, which has no location, so the standard says that nothing happens; lldb gives up.
-fn refuse_lldb(out: &mut Buffer, version: u16) {
-    let unit_header_size = if version >= 5 { 12 } else { 11 };
-    out.u8(DW_OP_call2.0);
-    out.u16(unit_header_size);
 }
 
 /// Folds the addition of a constant into the operand before it, if that has room for an offset.

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Trial};
 use trueline_devtools::corpus::{Corpus, Form, Program};
+use trueline_devtools::steps::Session;
 use trueline_devtools::{Trueline, Verdict, abi, consistency, csmith, operations};
 
 /// Seeds whose programs end.
@@ -14,6 +15,8 @@ const CSMITH_SEEDS: [u64; 12] = [1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13];
 const ABI_SEEDS: [u64; 3] = [1, 2, 3];
 /// Three for each instruction set.
 const OPERATION_SEEDS: std::ops::RangeInclusive<u64> = 1..=15;
+/// The programs in `tests/debug` that gdb steps through.
+const STEPPED: [&str; 5] = ["dead-store", "half-pair", "loop-counter", "same-call", "through-pointer"];
 
 fn main() -> Result<()> {
     let mut trials = Vec::new();
@@ -65,7 +68,25 @@ fn main() -> Result<()> {
             }
         })
     }));
+    trials.extend(
+        STEPPED.map(|name| trial(format!("steps/{name}"), move |trueline| step_through(trueline, name))),
+    );
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn step_through(trueline: &Trueline, name: &str) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let source = trueline_devtools::repository().join(format!("tests/debug/{name}.c"));
+    let session =
+        Session { arguments: &[source.into()], steps: 200, reference: &scratch.path().join("reference") };
+    for (level, least_shown) in [("-O0", 100.0), ("-Og", 90.0), ("-O2", 60.0)] {
+        let report = session.check(trueline, level)?;
+        ensure!(
+            report.wrong.is_empty() && report.stops >= 20 && report.shown() >= least_shown,
+            "{report} at {level}"
+        );
+    }
+    Ok(())
 }
 
 fn trial(name: String, check: impl FnOnce(&Trueline) -> Result<()> + Send + 'static) -> Trial {

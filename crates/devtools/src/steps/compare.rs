@@ -109,7 +109,9 @@ fn compare_window(truth: &[Stop], shown: &[Stop], report: &mut Report) {
         }
         // Either the reference makes no such stop, or this build has run past the end of what was recorded.
         let mut near = truth[cursor..].iter().take(2 * SHORT_SKIP);
-        if is_cut_short && !shown.get(index + 1).is_some_and(|next| near.any(|other| is_same_stop(next, other))) {
+        if is_cut_short
+            && !shown.get(index + 1).is_some_and(|next| near.any(|other| is_same_stop(next, other)))
+        {
             return;
         }
         report.unmatched.insert(format!("{}:{}", stop.frames[0].function, stop.frames[0].line));

@@ -78,8 +78,9 @@ def trace() -> Iterator[str]:
     entered: list[gdb.Breakpoint] = []
     gdb.events.stop.connect(lambda event: entered.extend(getattr(event, "breakpoints", [])))
     for name in FUNCTIONS:
-        if name != "main" and (gdb.lookup_static_symbol(name) or gdb.lookup_global_symbol(name)):
-            gdb.Breakpoint(function=name, internal=True)
+        entry = gdb.Breakpoint(function=name, internal=True)
+        if name == "main" or not any(place.source for place in entry.locations):
+            entry.delete()
     yield "window main"
     remaining = STEPS
     while gdb.selected_inferior().pid:

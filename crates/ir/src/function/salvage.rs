@@ -147,12 +147,17 @@ impl Function {
     /// because that write is removed, delayed or made early. The back end hides them until they are next
     /// written. Needs use lists.
     pub fn mark_memory_stale(&mut self, cx: &Context, write: Inst, alloca: Inst, bytes: Option<Range<u64>>) {
-        let users = self.debug_users(alloca).map(|record| *self.record(record));
-        let declarations: SmallVec<[RecordData; 2]> =
-            users.filter(|data| data.kind == RecordKind::Declare).collect();
-        for data in declarations {
+        // The result of an inlined call may be declared in a part of the alloca.
+        let mut addresses: SmallVec<[Inst; 8]> = smallvec![alloca];
+        let mut declarations = SmallVec::<[(RecordData, bool); 2]>::new();
+        while let Some(address) = addresses.pop() {
+            addresses.extend(self.users(address).filter(|&user| matches!(self.op(user), Op::Gep { .. })));
+            let records = self.debug_users(address).map(|record| (*self.record(record), address == alloca));
+            declarations.extend(records.filter(|(data, _)| data.kind == RecordKind::Declare));
+        }
+        for (data, is_at_start) in declarations {
             let (words, mut fragment) = cx.split_fragment(data.expr);
-            if let (Some(bytes), []) = (&bytes, words) {
+            if let (Some(bytes), [], true) = (&bytes, words, is_at_start) {
                 let size = cx.variable_bits(data.variable);
                 let declared = fragment.unwrap_or(Fragment { offset: 0, size });
                 let [start, end] =

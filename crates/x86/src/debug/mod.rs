@@ -12,6 +12,7 @@ mod analysis;
 mod comments;
 mod flow;
 mod lines;
+mod load_bias;
 mod moves;
 mod relations;
 mod resolve;
@@ -98,8 +99,8 @@ fn locate_fixed_variables(
         resolver.variable(variable, |atom| variables.atoms[atom as usize].initial, &mut pieces);
         // gdb skips only a prologue that sets up a frame pointer. Where it stops in another, the arguments
         // have not been stored yet.
-        let is_late = variable.is_own_parameter && !subject.code.frame.has_frame_pointer;
-        output.locate(subject.cx, index, variable, if is_late { prologue_end } else { 0 }, &pieces);
+        let is_late = variable.is_own_parameter() && !subject.code.frame.has_frame_pointer;
+        output.locate(subject, index, variable, if is_late { prologue_end } else { 0 }, &mut pieces);
     }
 }
 
@@ -117,13 +118,24 @@ impl Output {
         self.builder.next_in_scope(self.ids[index]?, offset)
     }
 
-    fn locate(&mut self, cx: &Context, index: usize, variable: &Variable, offset: u32, pieces: &[Piece]) {
+    fn locate(
+        &mut self,
+        subject: Subject,
+        index: usize,
+        variable: &Variable,
+        offset: u32,
+        pieces: &mut [Piece],
+    ) {
         let Some(id) = self.ids[index] else { return };
+        let comment =
+            self.comments.is_some().then(|| comments::debug_value(subject.cx, variable.node, pieces));
+        pieces
+            .iter_mut()
+            .for_each(|piece| load_bias::correct(&mut piece.place, subject.func.global(), offset));
         if self.builder.locate(id, offset, pieces, variable.bits.unwrap_or(0))
-            && let Some(comments) = &mut self.comments
+            && let (Some(comments), Some(comment)) = (&mut self.comments, comment)
         {
-            let offset = self.builder.next_in_scope(id, offset).unwrap_or(offset);
-            comments.push((offset, comments::debug_value(cx, variable.node, pieces)));
+            comments.push((self.builder.next_in_scope(id, offset).unwrap_or(offset), comment));
         }
     }
 }

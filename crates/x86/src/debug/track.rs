@@ -18,7 +18,7 @@ use super::relations::Relations;
 use super::resolve::{Dependency, Places, Resolver};
 use super::state::{Snapshot, State};
 use super::variables::Variables;
-use super::{Output, Subject};
+use super::{Output, Subject, load_bias};
 use crate::flow::Flow;
 use crate::mir::{Block, DebugValue, Inst, Location, Op, PReg, Symbol};
 
@@ -161,7 +161,7 @@ struct Sweep<'a> {
     describes_calls: bool,
     /// The offset from which `state` holds.
     offset: u32,
-    /// Dirty variables that are out of scope, each with the offset at which it comes back.
+    /// Variables to look for at a later offset, such as dirty ones that are out of scope until then.
     asleep: BinaryHeap<Reverse<(u32, u32)>>,
     dependencies: Vec<Dependency>,
     pieces: Vec<Piece>,
@@ -225,7 +225,11 @@ impl Sweep<'_> {
             resolver.variable(variable, |atom| state.get(atom), &mut pieces)
         });
         self.watch.settle(index, &self.dependencies);
-        self.output.locate(self.subject.cx, index as usize, variable, offset, &pieces);
+        self.output.locate(self.subject, index as usize, variable, offset, &mut pieces);
+        if pieces.iter().any(|piece| load_bias::is_needed(&piece.place)) {
+            let renewal = self.output.next_in_scope(index as usize, load_bias::limit(offset));
+            self.asleep.extend(renewal.map(|offset| Reverse((offset, index))));
+        }
         self.pieces = pieces;
     }
 
@@ -251,7 +255,7 @@ impl Sweep<'_> {
         let loc = source.and_then(|inst| func.origin(inst).loc());
         let is_outermost = loc.is_some_and(|loc| func.location(loc).inlined_at.is_none());
         let is_tail = call.op == Op::TailCall;
-        let (callee, arguments) = self.with_resolver(is_outermost, |resolver, _| {
+        let (mut callee, mut arguments) = self.with_resolver(is_outermost, |resolver, _| {
             let callee = match (call.callee(), source) {
                 (Some(Symbol::Global(function)), _) => Callee::Direct(function),
                 (None, Some(inst)) if call.op == Op::Call => {
@@ -272,6 +276,10 @@ impl Sweep<'_> {
             let arguments = code.call_arguments(call).filter(|_| is_useful).filter_map(describe);
             (callee, arguments.collect::<SmallVec<[_; 6]>>())
         });
+        let target = if let Callee::Indirect(target) = &mut callee { Some(target) } else { None };
+        for place in arguments.iter_mut().map(|(_, place)| place).chain(target) {
+            load_bias::correct(place, func.global(), call.end);
+        }
         self.output.builder.call(call.end, callee, is_tail, &arguments);
     }
 }

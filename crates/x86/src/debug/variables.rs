@@ -23,12 +23,18 @@ pub(super) struct Variable {
     pub node: Md,
     pub inlined_at: Option<Loc>,
     pub bits: Option<u64>,
-    /// Whether it is a parameter of the function itself.
-    pub is_own_parameter: bool,
+    is_parameter: bool,
     /// Whether it is anywhere but in one place in the frame.
     pub moves: bool,
     /// Its part of [`Variables::atoms`].
     pub atoms: Range<u32>,
+}
+
+impl Variable {
+    /// Whether it is a parameter of the function itself.
+    pub fn is_own_parameter(&self) -> bool {
+        self.is_parameter && self.inlined_at.is_none()
+    }
 }
 
 /// Bits of a variable that are always assigned together. Its index is its key in the analysis.
@@ -100,7 +106,7 @@ impl Variables {
                     .entry((data.variable, inlined_at))
                     .or_insert_with(|| this.add_variable(subject, data.variable, inlined_at));
                 let mut assignment = this.assignment(subject, variable, data.expr, binding);
-                if is_opening && subject.is_optimised && this.list[variable as usize].is_own_parameter {
+                if is_opening && subject.is_optimised && this.list[variable as usize].is_own_parameter() {
                     arguments.extend(this.argument_on_entry(subject, inst, &mut assignment));
                 }
                 this.list[variable as usize].moves |= !assignment.is_in_frame;
@@ -176,9 +182,8 @@ impl Variables {
 
     fn add_variable(&mut self, subject: Subject, node: Md, inlined_at: Option<Loc>) -> u32 {
         let bits = Some(subject.cx.variable_bits(node)).filter(|&bits| bits != 0);
-        let is_own_parameter = inlined_at.is_none()
-            && subject.cx.node_as::<LocalVariable>(node).is_some_and(|node| node.arg != 0);
-        self.list.push(Variable { node, inlined_at, bits, is_own_parameter, moves: false, atoms: 0..0 });
+        let is_parameter = subject.cx.node_as::<LocalVariable>(node).is_some_and(|node| node.arg != 0);
+        self.list.push(Variable { node, inlined_at, bits, is_parameter, moves: false, atoms: 0..0 });
         self.list.len() as u32 - 1
     }
 
@@ -247,6 +252,17 @@ impl Variables {
         }
         if residents.is_empty() {
             return;
+        }
+        // A parameter is declared after its argument is stored, and that store may be the one that went.
+        for index in &mut self.of_record {
+            if let Some(&Assignment { variable, binding, .. }) = self.assignments.get(*index as usize)
+                && self.list[variable as usize].is_parameter
+                && is_stale[variable as usize]
+                && binding != UNKNOWN
+                && self.bindings[binding as usize - 1].form == Form::Address
+            {
+                *index = u32::MAX;
+            }
         }
         for inst in func.all_insts() {
             let Some((base, written)) = bits_written(subject, inst) else { continue };
