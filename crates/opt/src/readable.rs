@@ -73,7 +73,11 @@ fn variables(cx: &Context, func: &Function) -> Vec<Variable> {
         let slot =
             func.record_operands(record).first().filter(|_| data.kind == RecordKind::Declare)?.as_inst()?;
         let scope = cx.node_as::<LocalVariable>(data.variable)?.scope;
-        func.static_alloca_size(cx, slot).map(|_| Variable { slot, scope, block: func.block_of(inst) })
+        // An array of variable length is allocated within its scope, and so before any exit from that.
+        let is_within = || func.origin(slot).loc().is_some_and(|loc| func.location(loc).scope == scope);
+        let is_kept = func.static_alloca_size(cx, slot).is_some()
+            || matches!(func.op(slot), Op::Alloca(_)) && is_within();
+        is_kept.then(|| Variable { slot, scope, block: func.block_of(inst) })
     };
     func.all_insts()
         .flat_map(|inst| func.records(inst).filter_map(move |record| declared(inst, record)))

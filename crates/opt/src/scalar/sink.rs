@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trueline_ir::analysis::{Dominators, Loops};
-use trueline_ir::{Block, Context, Function, Inst, Op, Position, Type, Use};
+use trueline_ir::{Block, Context, Function, Inst, Op, OptLevel, Position, Type, Use};
 
 use crate::effects::is_speculatable;
 use crate::pass::{Changed, PassContext};
@@ -16,6 +16,7 @@ const MAX_DISTANCE: u32 = 32;
 
 pub fn run(pass: &mut PassContext<'_>) -> Changed {
     let (cfg, dominators, loops) = (pass.cfg(), pass.dominators(), pass.loops());
+    let keeps_variables = pass.level == OptLevel::Og;
     let mut sinker = Sinker {
         cx: pass.cx,
         func: pass.func,
@@ -29,7 +30,9 @@ pub fn run(pass: &mut PassContext<'_>) -> Changed {
         let mut cursor = sinker.func.last(block);
         while let Some(inst) = cursor {
             cursor = sinker.func.prev(inst);
-            sinker.visit(inst, block);
+            if !(keeps_variables && sinker.func.debug_users(inst).next().is_some()) {
+                sinker.visit(inst, block);
+            }
         }
     }
     Changed::Instructions.when(sinker.changed)

@@ -55,6 +55,7 @@ impl Timeline {
         };
         walk.out.rows.reserve(func.location_count());
         walk.out.rows.push(Row { offset: 0, loc: None, is_statement: true, prologue_end: false });
+        walk.inherit_positions();
         code.layout.iter().for_each(|&block| walk.block(block));
         walk.out.rows[0].prologue_end |= !walk.has_prologue_end;
         walk.out
@@ -122,9 +123,19 @@ impl Walk<'_> {
         markers.for_each(|marker| self.source(marker.source, data.end()));
         self.statements.clear();
         self.out.spans[block.index()] = first_change..self.out.changes.len() as u32;
-        for successor in code.successors(block) {
-            let inherited = &mut self.inherited[successor.index()];
-            *inherited = inherited.or(current);
+    }
+
+    /// Gives each block the position at which a predecessor ends, for code that has none of its own.
+    fn inherit_positions(&mut self) {
+        let code = self.subject.code;
+        for &block in &code.layout {
+            let last =
+                code.blocks[block].markers.iter().rev().find_map(|marker| self.position(marker.source));
+            let last = last.or(self.inherited[block.index()]);
+            for successor in code.successors(block) {
+                let inherited = &mut self.inherited[successor.index()];
+                *inherited = inherited.or(last);
+            }
         }
     }
 

@@ -60,7 +60,7 @@ impl Selector<'_> {
     /// Goes on with the current terminator in another block.
     pub(super) fn continue_in(&mut self, block: mir::Block) {
         self.f.switch_to(block);
-        self.begin(self.current);
+        self.group_start = self.f.blocks[block].insts.len();
     }
 
     /// A block for more of the current terminator, as cold as the current block.

@@ -191,5 +191,10 @@ impl Selector<'_> {
         };
         let result = self.result(inst);
         self.f.dynamic_alloca(result, size, align as u32);
+        if !self.optimize {
+            let slot = self.f.frame.add_slot(8, 8);
+            self.f.inst(Code::Mov_rm64_r64).mem(Address::slot(slot)).read(result).emit();
+            self.kept_addresses.push((inst, slot));
+        }
     }
 }

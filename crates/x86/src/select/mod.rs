@@ -99,6 +99,8 @@ struct Selector<'a> {
     canary: Option<Slot>,
     /// Where values pass between the x87 stack and registers.
     x87_scratch: Option<[Slot; 2]>,
+    /// In unoptimised code, where the address of each dynamic `alloca` stays for the debugger to read.
+    kept_addresses: Vec<(Inst, Slot)>,
     has_indirect_jump: bool,
     /// The instruction being selected, and how many machine instructions its block had before.
     current: Inst,
@@ -131,6 +133,7 @@ impl<'a> Selector<'a> {
             arguments: entry::Arguments::default(),
             canary: None,
             x87_scratch: None,
+            kept_addresses: Vec::new(),
             has_indirect_jump: false,
             current: func.terminator(func.entry()),
             group_start: 0,
@@ -199,7 +202,7 @@ impl<'a> Selector<'a> {
         self.f.reverse_from(Mark::default());
     }
 
-    /// Starts the code of an instruction, or takes it up again in another block.
+    /// Starts the code of an instruction.
     fn begin(&mut self, inst: Inst) {
         self.current = inst;
         self.group_start = self.f.blocks[self.f.current_block()].insts.len();

@@ -132,6 +132,9 @@ impl Selector<'_> {
         };
         self.f.homes.insts = self.usage.iter().enumerate().map(result_home).collect();
         self.f.homes.args = args;
+        for &(alloca, slot) in &self.kept_addresses {
+            self.f.homes.insts[alloca.index()] = DebugValue::Stored(Anchor::Slot(slot), 0);
+        }
     }
 
     fn home(&self, first: VReg, ty: Type) -> DebugValue {
