@@ -78,7 +78,7 @@ def trace() -> Iterator[str]:
     entered: list[gdb.Breakpoint] = []
     gdb.events.stop.connect(lambda event: entered.extend(getattr(event, "breakpoints", [])))
     for name in FUNCTIONS:
-        entry = gdb.Breakpoint(function=name, internal=True)
+        entry = gdb.Breakpoint(function=name)
         if name == "main" or not any(place.source for place in entry.locations):
             entry.delete()
     yield "window main"
