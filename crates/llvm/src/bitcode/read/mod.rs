@@ -25,11 +25,17 @@ use crate::{ReadError, ReadOptions};
 
 /// The version of LLVM whose format this is.
 const LLVM_VERSION: u32 = 22;
+/// The first that has opaque pointers by default.
+const OLDEST_LLVM_VERSION: u32 = 15;
 
 /// Reads a file for which [`super::is_bitcode`] holds.
 pub fn read(bytes: &[u8], options: &ReadOptions) -> std::result::Result<Module, ReadError> {
     let mut producer = String::new();
     read_file(bytes, options, &mut producer).map_err(|error| match llvm_version(&producer) {
+        Some(version @ ..OLDEST_LLVM_VERSION) => ReadError::new(format!(
+            "{} (written by LLVM {version}; Trueline reads LLVM {OLDEST_LLVM_VERSION} to {LLVM_VERSION})",
+            error.blame_version()
+        )),
         Some(version) if version < LLVM_VERSION => {
             ReadError::new(format!("{error} (written by LLVM {version})"))
         }

@@ -89,7 +89,7 @@ impl TypeReader<'_> {
             code::PPC_FP128 => Type::float(FloatKind::PpcDoubleDouble),
             code::INTEGER => integer_type(fields.next()?)?,
             code::OPAQUE_POINTER => Type::ptr(address_space(fields.next()?)?),
-            code::POINTER => unsupported!("it has typed pointers, which LLVM 15 replaced with 'ptr'"),
+            code::POINTER => unsupported!("it has typed pointers, and not 'ptr'"),
             code::ARRAY => {
                 let [len, element] = fields.array()?;
                 cx.array_type(self.part(element, Role::Member)?, len)

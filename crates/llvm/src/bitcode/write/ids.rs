@@ -4,8 +4,9 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 use trueline_ir::{
-    AttrList, AttrSet, AttrSets, Attribute, ConstExpr, ConstId, Constant, Context, Flags, Function, GlobalId,
-    Inst, Loc, LocationIdentity, Md, MdKind, Module, Op, RecordKind, Str, Type, TypeKind, Value,
+    AttrList, AttrSet, AttrSets, Attribute, ConstExpr, ConstId, Constant, Context, EntitySet, Flags,
+    Function, GlobalId, Inst, Loc, LocationIdentity, Md, MdKind, Module, Op, RecordKind, Str, Type, TypeKind,
+    Value,
 };
 
 use super::metadata::MetadataIds;
@@ -59,6 +60,8 @@ pub struct Ids<'a> {
     pub metadata_kinds: Numbered<MdKind>,
     pub bundle_tags: Numbered<Str>,
     pub sync_scopes: Numbered<Str>,
+    /// Of the function that is being walked.
+    seen_locations: EntitySet<Loc>,
 }
 
 impl<'a> Ids<'a> {
@@ -75,6 +78,7 @@ impl<'a> Ids<'a> {
             metadata_kinds: Numbered::default(),
             bundle_tags: Numbered::default(),
             sync_scopes: Numbered::default(),
+            seen_locations: EntitySet::new(),
         };
         ids.attribute_lists.add(AttrList::EMPTY);
         ids.metadata_kinds.add(MdKind::DBG);
@@ -86,6 +90,7 @@ impl<'a> Ids<'a> {
         for id in ids.globals.clone() {
             ids.add_global(id);
             if let Some(function) = module.bodies.get(id) {
+                ids.seen_locations.clear();
                 function.all_insts().for_each(|inst| ids.add_instruction(function, inst));
             }
         }
@@ -170,7 +175,9 @@ impl<'a> Ids<'a> {
     }
 
     fn add_locations(&mut self, function: &Function, mut next: Option<Loc>) {
-        while let Some(location) = next.map(|loc| function.location(loc)) {
+        while let Some(location) =
+            next.filter(|&loc| self.seen_locations.insert(loc)).map(|loc| function.location(loc))
+        {
             if let LocationIdentity::Node(node) = location.identity {
                 return self.metadata.add(self.cx, node);
             }
