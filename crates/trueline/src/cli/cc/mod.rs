@@ -203,7 +203,13 @@ impl Invocation {
             Kind::AssemblyWithPreprocessor => return self.compile_preprocessed_assembly(input, output),
             Kind::Linkable => unreachable!("only the linker reads an object"),
         };
-        let mut unit = Unit::load(source, self.keep_names, &self.passes)?;
+        let mut unit = Unit::load(source, self.keep_names, &self.passes).map_err(|mut failure| {
+            if let (Failure::Error(diagnostic), Kind::Source(_)) = (&mut failure, input.kind) {
+                diagnostic.message += "; this IR came from the front end, which should be clang 22 \
+                                       (on Debian: apt install clang-22)";
+            }
+            failure
+        })?;
         unit.prepare_for_x86()?;
         unit.optimise(&Pipeline::for_level(self.level))?;
         let as_text = self.goal == Goal::Assembly;

@@ -14,8 +14,8 @@ use super::invocation::{Goal, Invocation, LinkItem};
 use crate::cli::failure::{Failure, Result, note};
 use crate::cli::files;
 
-/// In order of preference: the version whose IR is our own dialect comes first.
-const CLANG_NAMES: [&str; 5] = ["clang-22", "clang", "clang-21", "clang-20", "clang-19"];
+/// In order of preference: the version whose IR is our own dialect comes first, and plain `clang` may be old.
+const CLANG_NAMES: [&str; 5] = ["clang-22", "clang-21", "clang-20", "clang-19", "clang"];
 
 pub fn clang() -> Result<Command> {
     let path = match env::var_os("TRUELINE_CLANG").filter(|name| !name.is_empty()) {
