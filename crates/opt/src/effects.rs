@@ -7,9 +7,6 @@
 use trueline_ir::{Access, Intrinsic, MemoryEffects, Op, Value};
 use trueline_ir::{AtomicOrdering, AttrKind, Attributes, BinaryOp, Block, Constant, Context, Function, Inst};
 
-/// The bits of a `captures` attribute that say what escapes other than through the return value.
-const CAPTURES_OTHER: u64 = 0xf0;
-
 /// Whether an instruction may read memory.
 #[inline]
 pub fn may_read(cx: &Context, func: &Function, inst: Inst) -> bool {
@@ -178,13 +175,6 @@ pub fn argument_has(cx: &Context, func: &Function, call: Inst, index: usize, kin
 pub fn may_capture(cx: &Context, func: &Function, call: Inst, index: usize) -> bool {
     !argument_attrs(cx, func, call, index)
         .any(|attrs| attrs.has(AttrKind::ByVal) || attrs.int(AttrKind::Captures) == Some(0))
-}
-
-/// Whether a pointer argument may outlive the call other than in its result.
-pub fn may_capture_elsewhere(cx: &Context, func: &Function, call: Inst, index: usize) -> bool {
-    let stays =
-        |attrs: &Attributes| attrs.int(AttrKind::Captures).is_some_and(|bits| bits & CAPTURES_OTHER == 0);
-    may_capture(cx, func, call, index) && !argument_attrs(cx, func, call, index).any(stays)
 }
 
 /// Whether a block holds nothing but `unreachable`.

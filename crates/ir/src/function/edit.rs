@@ -65,10 +65,6 @@ impl Function {
         self.insts[inst].op = op;
     }
 
-    pub fn set_result_type(&mut self, inst: Inst, ty: Type) {
-        self.insts[inst].ty = ty;
-    }
-
     /// Makes an instruction compute the same result another way, with no flags or attachments.
     pub fn rewrite(&mut self, inst: Inst, op: Op, operands: &[Value]) {
         self.set_op(inst, op);

@@ -117,10 +117,6 @@ impl Function {
         &self.locations[loc]
     }
 
-    pub fn location_mut(&mut self, loc: Loc) -> &mut Location {
-        &mut self.locations[loc]
-    }
-
     /// One more than the largest index of a [`Loc`].
     pub fn location_count(&self) -> usize {
         self.locations.len()

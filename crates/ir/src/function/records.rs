@@ -182,13 +182,6 @@ impl Function {
         self.set_records(to, joined);
     }
 
-    /// Moves the records before `from` to stand before `to`, ahead of those already there.
-    pub fn move_records_first(&mut self, from: Inst, to: Inst) {
-        let moved = std::mem::take(&mut self.insts[from].records);
-        let joined = self.join_records(moved, self.insts[to].records);
-        self.set_records(to, joined);
-    }
-
     fn create_record(&mut self, data: RecordData, operands: &[Value]) -> (Record, RecordList) {
         let (record, operands) = (self.records.next_key(), self.allocate_range(operands));
         self.records.push(RecordEntry { data, operands, next: record, owner: None.into(), erased: false });
