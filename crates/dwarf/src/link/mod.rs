@@ -59,6 +59,8 @@ struct Unit<'a> {
     functions: Vec<(ListBase, u32)>,
 }
 
+type Storage = SmallVec<[(Option<GlobalId>, Expr); 1]>;
+
 struct Linker<'a> {
     cx: &'a Context,
     is_emitted: &'a dyn Fn(GlobalId) -> bool,
@@ -79,7 +81,7 @@ struct Linker<'a> {
     /// The entry by which call sites name each function.
     callees: FxHashMap<GlobalId, DieId>,
     /// The globals, if any, and the expressions that make up each `DIGlobalVariable`.
-    storage: FxHashMap<Md, SmallVec<[(Option<GlobalId>, Expr); 1]>>,
+    storage: FxHashMap<Md, Storage>,
     /// Room to encode an expression.
     scratch: Buffer,
 }

@@ -82,8 +82,7 @@ fn is_replaceable(cx: &Context, func: &Function, index: usize) -> bool {
     use AttrKind::{ByVal, InAlloca, Memory, Preallocated, SwiftError};
     let attrs = cx.global(func.global()).as_function().map(|function| function.attrs).unwrap_or_default();
     // A `memory` attribute tells what is reached through arguments from what is reached by name.
-    !(func.arg_types()[index].is_ptr() && cx.function_attrs(attrs).has(Memory))
-        && ![ByVal, InAlloca, Preallocated, SwiftError]
-            .into_iter()
-            .any(|kind| cx.param_attrs(attrs, index).has(kind))
+    let is_told_apart = func.arg_types()[index].is_ptr() && cx.function_attrs(attrs).has(Memory);
+    let is_special = |kind| cx.param_attrs(attrs, index).has(kind);
+    !is_told_apart && ![ByVal, InAlloca, Preallocated, SwiftError].into_iter().any(is_special)
 }

@@ -18,7 +18,7 @@ impl Selector<'_> {
         let class = integer_class(self.bits(left));
         let result = match op {
             BinaryOp::Add => self.add(class, left, right),
-            BinaryOp::Or if self.is_sum(inst) && self.bits(left) >= 32 && self.bits(left) % 32 == 0 => {
+            BinaryOp::Or if self.is_sum(inst) && self.bits(left) == 8 * class.size() => {
                 self.add(class, left, right)
             }
             BinaryOp::Sub => self.subtract(class, left, right),

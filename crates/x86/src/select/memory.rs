@@ -128,7 +128,8 @@ impl Selector<'_> {
             }
             PartKind::Float | PartKind::Vector => self.store_register(part.class, address, value),
             _ => {
-                let value = if part.bits % 8 == 0 { value } else { self.zero_extend(value, part.bits) };
+                let value =
+                    if part.bits.is_multiple_of(8) { value } else { self.zero_extend(value, part.bits) };
                 self.store_integer(part.bits.next_multiple_of(8), address, value);
             }
         }

@@ -453,7 +453,7 @@ impl NodeChecker<'_, '_> {
     }
 
     fn flags(&self, flags: u32) -> Check {
-        let is_both = [FLAGS_BOTH_REFERENCES, FLAGS_BOTH_PASSINGS].iter().any(|&both| flags & both == both);
+        let is_both = [FLAGS_BOTH_REFERENCES, FLAGS_BOTH_PASSINGS].into_iter().any(|both| both & !flags == 0);
         require!(
             !is_both,
             "a {} has flags for both kinds of reference, or both ways of passing",
