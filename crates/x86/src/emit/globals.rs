@@ -178,7 +178,7 @@ impl<'a> Layout<'a> {
         is_separate: bool,
     ) -> Result<SectionId, String> {
         let global = self.cx.global(id);
-        let name = self.cx.bytes(global.section);
+        let name = sections::chosen_name(self.cx, global, usual);
         if self.retained.contains(&id) && kind.entry_size == 0 {
             kind.flags.0 |= elf::SHF_GNU_RETAIN.0;
         }

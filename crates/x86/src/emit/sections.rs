@@ -102,6 +102,19 @@ pub fn for_variable(
     (name.into(), kind)
 }
 
+/// The section that the program names for a global, itself or for all that would go to `usual`. It may be empty.
+pub fn chosen_name<'a>(cx: &'a Context, global: &Global, usual: &str) -> &'a [u8] {
+    let key = match usual {
+        ".bss" => Some("bss-section"),
+        ".data" => Some("data-section"),
+        ".data.rel.ro" => Some("relro-section"),
+        _ => usual.starts_with(".rodata").then_some("rodata-section"),
+    };
+    let variable = global.as_variable().filter(|_| global.section.is_empty());
+    let by_kind = variable.zip(key).and_then(|(variable, key)| cx.attrs(variable.attrs).string(cx, key));
+    by_kind.unwrap_or(cx.bytes(global.section))
+}
+
 fn is_mergeable_string(cx: &Context, global: &Global, initializer: ConstId) -> bool {
     let TypeKind::Array { element: Type::I8, len } = cx.type_kind(cx.const_type(initializer)) else {
         return false;

@@ -43,6 +43,7 @@ impl Function {
             frame: Frame::default(),
             has_avx: false,
             optimize_for_size: false,
+            compares_labels: false,
             operands: Vec::new(),
             arguments: Vec::new(),
             homes: Default::default(),

@@ -230,6 +230,8 @@ pub struct Function {
     pub has_avx: bool,
     /// Whether to prefer small code to fast code.
     pub optimize_for_size: bool,
+    /// Whether the code tells labels apart by their addresses.
+    pub compares_labels: bool,
     /// The register operands of all instructions.
     pub operands: Vec<Operand>,
     /// The arguments of all edges.

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::mir::{Block, Function, JumpTable, Op};
+use crate::mir::{Block, Code, Function, Inst, JumpTable, Op};
 
 /// Leaves each reachable block in the layout once, and no other.
 pub fn drop_unreachable_blocks(f: &mut Function) {
@@ -20,6 +20,13 @@ pub fn drop_unreachable_blocks(f: &mut Function) {
         *block = Block::ENTRY;
     }
     f.layout.retain(|block| std::mem::take(&mut is_reached[block.index()]));
+}
+
+/// Gives each label a byte of code, and so an address of its own.
+fn separate_labels(f: &mut Function) {
+    for &(_, block) in f.labels.iter().filter(|&&(_, block)| block != Block::ENTRY) {
+        f.blocks[block].insert(0, vec![Inst::new(Op::Machine(Code::Nopd))]);
+    }
 }
 
 /// Where the allocator may want to move values.
@@ -63,5 +70,8 @@ pub fn split(f: &mut Function, moves: Moves) {
                 _ => f.labels.iter_mut().map(|(_, target)| target).for_each(divert),
             }
         }
+    }
+    if f.compares_labels {
+        separate_labels(f);
     }
 }

@@ -54,7 +54,7 @@ fn lifetimes(f: &Function, flow: &Flow) -> Option<Vec<(Point, Point, Slot)>> {
                     marks.push((inst.imm as usize, ((rank, index), inst.op)))
                 }
                 // A second return can revive any slot.
-                Op::Call if inst.flags.contains(InstFlags::RETURNS_TWICE) => return None,
+                _ if inst.flags.contains(InstFlags::RETURNS_TWICE) => return None,
                 _ => {}
             }
         }

@@ -54,6 +54,8 @@ impl Selector<'_> {
     pub(super) fn address_value(&mut self, address: Address) -> VReg {
         match (address.anchor, address.base, address.index) {
             (Anchor::None, None, None) => self.f.int(address.disp.into()),
+            // This one moves with `rsp`, so it is no constant that a register could keep.
+            (Anchor::Outgoing, ..) => self.lea(RegClass::Gpr64, address),
             (anchor, None, None) => self.f.address_of(anchor, address.disp),
             (Anchor::None, Some(base), None) if address.disp == 0 => base,
             (Anchor::None, Some(base), None) => {

@@ -148,9 +148,15 @@ impl Selector<'_> {
         // shared library, the linker would turn a displacement into the address of a stub, not of the function.
         let may_be_stub = global.as_function().is_some_and(|function| !function.has_body)
             && global.visibility == Visibility::Default;
+        // The linker lets no displacement reach what a shared library exports, whatever the IR promises.
+        let is_exported = self.relocation_model == RelocationModel::Pic
+            && !global.is_declaration()
+            && !global.linkage.is_local()
+            && global.visibility == Visibility::Default;
         // A weak symbol that is missing is at 0, which no displacement from `rip` reaches.
         let is_near = global.binds_locally()
             && !may_be_stub
+            && !is_exported
             && global.linkage != Linkage::ExternWeak
             && !matches!(global.kind, GlobalKind::IFunc { .. });
         let start = match global.thread_local {

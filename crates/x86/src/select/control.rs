@@ -189,6 +189,7 @@ impl Selector<'_> {
         }
         // A label's address is that of its edge from the one indirect jump, so any other compares addresses.
         for (target, label) in labels {
+            self.f.compares_labels = true;
             let (candidate, rest) = (self.f.address_of(mir::Anchor::Label(label), 0), self.extra_block());
             self.f.inst(Code::Cmp_r64_rm64).read(address).read(candidate).emit();
             self.f.branch(Condition::Equal, self.block(target), rest);

@@ -71,7 +71,10 @@ impl Selector<'_> {
         frame.probes_stack = attrs.string(cx, "probe-stack").is_some();
         frame.has_frame_pointer =
             !frame.is_naked && attrs.string(cx, "frame-pointer").is_some_and(|it| it != b"none");
-        frame.align = frame.align.max(attrs.int(AttrKind::AlignStack).unwrap_or(0) as u32);
+        // Such a function does not trust its caller, and only an alignment above the ABI's is enforced.
+        if attrs.has(AttrKind::AlignStack) || attrs.string(cx, "stackrealign").is_some() {
+            frame.align = attrs.int(AttrKind::AlignStack).unwrap_or(0).max(32) as u32;
+        }
     }
 
     fn unsupported_property(&self) -> Option<String> {
