@@ -13,8 +13,8 @@ use trueline_devtools::{Trueline, Verdict, abi, consistency, csmith, operations}
 /// Seeds whose programs end.
 const CSMITH_SEEDS: [u64; 12] = [1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13];
 const ABI_SEEDS: [u64; 3] = [1, 2, 3];
-/// Three for each instruction set.
-const OPERATION_SEEDS: std::ops::RangeInclusive<u64> = 1..=15;
+/// Two for each instruction set, which llc can compile.
+const OPERATION_SEEDS: std::ops::RangeInclusive<u64> = 1..=10;
 /// The programs in `tests/debug` that gdb steps through.
 const STEPPED: [&str; 5] = ["dead-store", "half-pair", "loop-counter", "same-call", "through-pointer"];
 
