@@ -100,9 +100,12 @@ impl Selector<'_> {
                 push(RegClass::Gpr32, PartKind::X87Exponent, 8, 16)
             }
             (TypeKind::Vector(vector), _) if !vector.scalable => match Packed::of(cx, ty, self.features) {
-                Some(Packed { class, registers, .. }) => (0..registers).try_for_each(|index| {
-                    push(class, PartKind::Vector, index * class.size(), 8 * class.size())
-                }),
+                Some(packed @ Packed { class, registers, .. }) => {
+                    // A mask's registers are larger than its memory, and must not reach into the next member.
+                    let stride = if packed.is_mask() { 0 } else { class.size() };
+                    (0..registers)
+                        .try_for_each(|index| push(class, PartKind::Vector, index * stride, 8 * class.size()))
+                }
                 None => (0..vector.len).try_for_each(|_| self.append_parts(vector.element, offset, layout)),
             },
             (TypeKind::Array { .. } | TypeKind::Struct(_), _) if cx.alloc_size(ty) == 0 => Ok(()),
