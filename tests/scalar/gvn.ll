@@ -47,6 +47,16 @@ define i32 @fields(ptr %p, ptr %q, ptr %out) {
   ret i32 %b
 }
 
+; The load that stays now also answers for one of any type.
+; CHECK-LABEL: @tags_differ(
+; CHECK-NEXT: load i32, ptr %p, align 4{{$}}
+define i32 @tags_differ(ptr %p) {
+  %a = load i32, ptr %p, !tbaa !3
+  %b = load i32, ptr %p, !tbaa !6
+  %r = mul i32 %a, %b
+  ret i32 %r
+}
+
 ; CHECK-LABEL: @restrict(
 ; CHECK: ret i32 1
 define i32 @restrict(ptr noalias %p, ptr %q) {

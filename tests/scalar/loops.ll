@@ -89,3 +89,22 @@ exit:
 
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.unroll.disable"}
+
+; CHECK-LABEL: @column(
+; CHECK: loop:
+; CHECK-NOT: mul
+; CHECK: add i64 {{.*}}%width
+define void @column(ptr %p, i64 %width, i64 %rows) {
+entry:
+  br label %loop
+loop:
+  %row = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %index = mul i64 %row, %width
+  %at = getelementptr i8, ptr %p, i64 %index
+  store i8 1, ptr %at
+  %next = add i64 %row, 1
+  %more = icmp ult i64 %next, %rows
+  br i1 %more, label %loop, label %exit
+exit:
+  ret void
+}

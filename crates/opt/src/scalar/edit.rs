@@ -27,11 +27,11 @@ pub fn declare_intrinsic(cx: &Context, intrinsic: Intrinsic, params: &[Type]) ->
 /// Lets `kept` stand for `other` too, by dropping the promises that only `kept` makes.
 pub fn merge_promises(func: &mut Function, kept: Inst, other: Inst) {
     func.set_flags(kept, func.flags(kept) & func.flags(other));
-    // Where breaking a promise is undefined behaviour and not poison, it has been kept by running `kept`.
-    if func.attachment(kept, MdKind::NOUNDEF).is_none() {
-        let shared: SmallVec<[_; 4]> = func.attachments(other).collect();
-        func.retain_attachments(kept, |kind, md| kind == MdKind::TBAA || shared.contains(&(kind, md)));
-    }
+    // Where breaking a promise is undefined behaviour and not poison, it has been kept by running `kept`. A type
+    // is different: it would let `kept` move past a store that `other` has to see.
+    let has_run = func.attachment(kept, MdKind::NOUNDEF).is_some();
+    let shared: SmallVec<[_; 4]> = func.attachments(other).collect();
+    func.retain_attachments(kept, |kind, md| has_run && kind != MdKind::TBAA || shared.contains(&(kind, md)));
 }
 
 /// Drops what is promised of an instruction only where it stands, so that it may run elsewhere.

@@ -323,7 +323,7 @@ impl Numbering<'_> {
                 if self.func.result_type(earlier) == ty {
                     merge_promises(self.func, earlier, load);
                 } else {
-                    self.func.retain_attachments(earlier, |kind, _| kind == MdKind::TBAA);
+                    self.func.set_attachments(earlier, &[]);
                 }
                 (earlier.into(), at)
             }

@@ -1,12 +1,10 @@
 //! Moves what is the same in every iteration to the loop's preheader, and carries in a register what a loop
 //! loads from an address that only it stores to. The stores stay, so the debugger sees memory change.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use trueline_ir::analysis::Dominators;
-use trueline_ir::{
-    BinaryOp, Block, Builder, CastOp, Context, EntityRef, EntitySet, Function, GepStep, Inst, MdKind,
-};
+use trueline_ir::{BinaryOp, Block, Builder, CastOp, Context, EntityRef, Function, GepStep, Inst, MdKind};
 use trueline_ir::{MemoryEffects, Op, Position, Type, Value};
 
 use super::{Region, add_preheaders};
@@ -88,7 +86,7 @@ impl Hoister<'_> {
             let mut cursor = self.func.first(block);
             while let Some(inst) = cursor {
                 cursor = self.func.next(inst);
-                self.visit(inst, certain.contains(inst));
+                self.visit(inst, certain.contains(&inst));
             }
         }
     }
@@ -98,8 +96,8 @@ impl Hoister<'_> {
     }
 
     /// The instructions that run whenever the loop is entered.
-    fn certain_instructions(&self) -> EntitySet<Inst> {
-        let mut certain = EntitySet::new();
+    fn certain_instructions(&self) -> FxHashSet<Inst> {
+        let mut certain = FxHashSet::default();
         let mut budget = MAX_CERTAIN;
         for &block in self.region.blocks() {
             let is_on_every_path = self.runs_every_iteration(block);

@@ -59,6 +59,7 @@ fn count_trips(view: View<'_>, region: Region<'_>, latch: Block, limit: usize) -
     let mut reached = FxHashSet::default();
     for trips in 1..=MAX_TRIPS.min(MAX_COPIED / (size + 1)) {
         reached.clear();
+        let mut has_settled_exit = false;
         for &block in region.blocks() {
             if block != region.header && !reached.contains(&block) {
                 continue;
@@ -71,10 +72,14 @@ fn count_trips(view: View<'_>, region: Region<'_>, latch: Block, limit: usize) -
             let only = condition
                 .and_then(|&value| view.branch_target(terminator, constant_of(value, &known)?.into()));
             budget = budget.checked_sub(if only.is_some() { 0 } else { cost(cx, func, terminator) })?;
+            has_settled_exit |= only.is_some() && region.is_exiting(func, block);
             reached.extend(func.successors(block).filter(|&target| only.is_none_or(|only| only == target)));
         }
         if !reached.contains(&region.header) {
             return Some(trips);
+        }
+        if !has_settled_exit {
+            return None;
         }
         known = inputs(latch, &known);
     }
