@@ -88,10 +88,7 @@ fn compare_window(truth: &[Stop], shown: &[Stop], report: &mut Report) {
         let earlier =
             before_skip.take().and_then(|from| places(from).take_while(|&at| at < cursor).find(matches));
         let found = earlier.or_else(|| places(cursor).find(matches));
-        if found.is_none_or(|at| at > cursor + 1)
-            && index > 0
-            && resumes(stop, &shown[index - 1], &truth[cursor..])
-        {
+        if found.is_none_or(|at| at > cursor + 1) && index > 0 && resumes(stop, &truth[cursor..]) {
             continue;
         }
         if let Some(at) = found.or_else(|| places(cursor + 1).next()) {
@@ -124,11 +121,11 @@ fn is_same_stop(shown: &Stop, truth: &Stop) -> bool {
 
 /// Whether a stop is in the middle of a line that has called something, with each variable as it is during
 /// one of the line's calls or after the line. gdb stops there when it comes to another piece of inlined code.
-fn resumes(stop: &Stop, previous: &Stop, truth: &[Stop]) -> bool {
+fn resumes(stop: &Stop, truth: &[Stop]) -> bool {
     let depth_in = |other: &Stop| {
         (0..other.frames.len()).find(|&depth| is_same_place(&stop.frames, &other.frames[depth..]))
     };
-    if depth_in(previous).is_none() {
+    if depth_in(&truth[0]).is_none() {
         return false;
     }
     let during = truth.iter().map_while(|other| Some(&other.frames[depth_in(other)?]));

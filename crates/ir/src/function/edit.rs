@@ -94,12 +94,6 @@ impl Function {
         self.set_origin(inst, self.origin(inst).displaced());
     }
 
-    /// Moves an instruction to a later point. Its records could then come before it, so they are salvaged.
-    pub fn sink(&mut self, cx: &Context, inst: Inst, to: Position) {
-        self.salvage_debug_uses(cx, inst);
-        self.hoist(inst, to);
-    }
-
     /// Moves an instruction that keeps its place in the order of execution. Records stay behind.
     pub fn move_inst(&mut self, inst: Inst, to: Position) {
         if to != Position::Before(inst) && to != Position::After(inst) {

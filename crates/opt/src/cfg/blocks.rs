@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use trueline_ir::analysis::Cfg;
-use trueline_ir::{Block, Context, Function, Inst, MdKind, Op, Use, Value};
+use trueline_ir::{Block, Context, Function, Inst, MdKind, Op, OptLevel, RecordKind, Use, Value};
 
 use super::{PhiTable, Row, fold_phis};
 use crate::pass::PassContext;
@@ -27,7 +27,7 @@ pub(super) fn reshape(pass: &mut PassContext<'_>) -> bool {
     targets.dedup();
     let mut bypassed = false;
     for target in targets {
-        bypassed |= pass.func.has_block(target) && bypass_into(cx, pass.func, &cfg, target);
+        bypassed |= pass.func.has_block(target) && bypass_into(cx, pass.func, &cfg, target, pass.level);
     }
     if bypassed {
         merge_chains(cx, pass.func);
@@ -78,7 +78,7 @@ fn forwards_to(func: &Function, block: Block) -> Option<Block> {
 }
 
 /// Sends the predecessors of the empty blocks before `target` straight there.
-fn bypass_into(cx: &Context, func: &mut Function, cfg: &Cfg, target: Block) -> bool {
+fn bypass_into(cx: &Context, func: &mut Function, cfg: &Cfg, target: Block, level: OptLevel) -> bool {
     let mut work: SmallVec<[Block; 8]> =
         func.predecessors(target).filter(|&from| forwards_to(func, from).is_some()).collect();
     if work.is_empty() || func.sole_predecessor(target).is_some() {
@@ -97,11 +97,16 @@ fn bypass_into(cx: &Context, func: &mut Function, cfg: &Cfg, target: Block) -> b
         let Some(rows) = (!is_header).then(|| rows_after_bypass(func, &table, block)).flatten() else {
             continue;
         };
-        work.extend(func.predecessors(block).filter(|&from| forwards_to(func, from).is_some()));
-        table.rows.extend(rows);
         if !hand_back_records(func, block) {
+            // At `-Og` a block stays for the sake of the variables that it assigns.
+            let assigns = |record| func.record(record).kind == RecordKind::Value;
+            if level == OptLevel::Og && func.records(func.terminator(block)).any(assigns) {
+                continue;
+            }
             func.retire_records(cx, block, start);
         }
+        work.extend(func.predecessors(block).filter(|&from| forwards_to(func, from).is_some()));
+        table.rows.extend(rows);
         func.replace_real_uses(block, target);
         func.rewrite(func.terminator(block), Op::Unreachable, &[]);
         bypassed.push(block);

@@ -10,7 +10,17 @@ use super::state::{Snapshot, State};
 use crate::flow::Flow;
 use crate::mir::{Block, Function};
 
-const MAX_SWEEPS: u32 = 24;
+/// Joins that find phis can go back and forth. After this many sweeps they may only lose knowledge.
+const FREE_SWEEPS: u32 = 8;
+const MAX_SWEEPS: u32 = 32;
+
+/// How the solver makes sure that it ends.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Free,
+    Shrinking,
+    GivingUp,
+}
 
 /// What an edge brings to a block.
 #[derive(Clone, Copy)]
@@ -48,9 +58,11 @@ pub(super) fn solve(
     let initial = state.snapshot();
     let boundaries = vec![Boundary::default(); code.blocks.len()];
     let mut solver = Solver { code, flow, state, initial, boundaries, incoming: Vec::new() };
-    if !(0..MAX_SWEEPS).any(|_| solver.sweep(transfer, false)) {
+    if !(0..MAX_SWEEPS)
+        .any(|sweep| solver.sweep(transfer, if sweep < FREE_SWEEPS { Mode::Free } else { Mode::Shrinking }))
+    {
         solver.boundaries.fill(Boundary::default());
-        solver.sweep(transfer, true);
+        solver.sweep(transfer, Mode::GivingUp);
     }
     solver.boundaries
 }
@@ -66,19 +78,22 @@ struct Solver<'a> {
 
 impl Solver<'_> {
     /// Brings each stale block up to date once, and returns whether that left none stale.
-    fn sweep(&mut self, transfer: &mut impl Transfer, gives_up: bool) -> bool {
+    fn sweep(&mut self, transfer: &mut impl Transfer, mode: Mode) -> bool {
         let mut is_settled = true;
         for &block in &self.flow.order {
             let old = self.boundaries[block.index()];
             if old.is_current {
                 continue;
             }
-            let mut entry = self.intersection(block, gives_up);
+            let mut entry = self.intersection(block, mode == Mode::GivingUp);
             let mut is_guess = false;
             if self.incoming.len() > 1 {
                 self.state.restore(entry, |_, _, _| {});
                 is_guess = transfer.join(block, &self.incoming, old.entry, self.state);
                 entry = self.state.snapshot();
+                if mode == Mode::Shrinking {
+                    (entry, is_guess) = (self.state.intersect(entry, old.entry), false);
+                }
                 is_settled &= !is_guess;
             }
             let mut exit = old.exit;
