@@ -25,6 +25,9 @@ pub(super) struct Piece {
     pub ty: Option<Type>,
 }
 
+/// The bytes of a piece that an access covers, with its type if it is a load or store of just those.
+type PartUse = (Range<u64>, Option<Type>);
+
 /// A scalar within an aggregate.
 pub(super) struct Leaf {
     pub offset: u64,
@@ -116,12 +119,12 @@ fn ranges(accesses: &[Access], is_whole: impl Fn(&Access) -> bool) -> Vec<Piece>
 }
 
 /// A type from which every use of a piece can be served.
-fn choose_type(cx: &Context, bytes: &Range<u64>, uses: &[(Range<u64>, Option<Type>)]) -> Option<Type> {
+fn choose_type(cx: &Context, bytes: &Range<u64>, uses: &[PartUse]) -> Option<Type> {
     let size = bytes.end - bytes.start;
     let rank = |&ty: &Type| (cx.as_vector(ty).is_some(), ty.is_ptr(), ty.is_int());
     let exact = uses.iter().filter(|(part, _)| part == bytes).filter_map(|&(_, ty)| ty).max_by_key(rank);
     let ty = exact.or_else(|| matches!(size, 1 | 2 | 4 | 8).then(|| Type::int(8 * size as u32)))?;
-    let serves = |(part, wanted): &(Range<u64>, Option<Type>)| {
+    let serves = |(part, wanted): &PartUse| {
         let (offset, len) = (part.start - bytes.start, part.end - part.start);
         let is_reachable = match cx.as_vector(ty) {
             _ if len == size => true,
