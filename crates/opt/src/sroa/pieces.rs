@@ -50,7 +50,7 @@ pub(super) fn cut(cx: &Context, func: &Function, survey: &Survey) -> Option<Vec<
     let mut pieces = ranges(&accesses, is_whole);
 
     let mut budget = MAX_GROWTH + 2 * survey.accesses.len();
-    let mut typed = vec![SmallVec::<[(Range<u64>, Option<Type>); 2]>::new(); pieces.len()];
+    let mut typed = vec![SmallVec::<[PartUse; 2]>::new(); pieces.len()];
     for access in &accesses {
         let covered = overlapping(&pieces, &access.bytes);
         budget = budget.checked_sub(covered.len())?;
