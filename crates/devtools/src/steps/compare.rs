@@ -92,7 +92,11 @@ fn compare_window(truth: &[Stop], shown: &[Stop], report: &mut Report) {
             continue;
         }
         if let Some(at) = found.or_else(|| places(cursor + 1).next()) {
-            if found.is_none() && is_cut_short && at + SHORT_SKIP >= truth.len() {
+            // The stop that really matches may lie past the end of what was recorded, as after a removed loop.
+            let has_place =
+                |next: &Stop| truth[at..].iter().any(|other| is_same_place(&next.frames, &other.frames));
+            let goes_on = at + SHORT_SKIP < truth.len() && shown.get(index + 1).is_none_or(has_place);
+            if found.is_none() && is_cut_short && !goes_on {
                 return;
             }
             report.judge(stop, &truth[at]);
