@@ -12,7 +12,7 @@ const WORD: i32 = 8;
 /// The DWARF register number of the return address.
 const RETURN_ADDRESS: u8 = 16;
 
-pub fn add(image: &mut Image) {
+pub fn add(image: &mut Image) -> Result<(), String> {
     let (mut out, mut relocations) = (Vec::new(), Vec::new());
     entry(&mut out, |out| {
         // An identifier of 0 and version 1. The augmentation says that the encoding of addresses follows.
@@ -39,9 +39,13 @@ pub fn add(image: &mut Image) {
     if !relocations.is_empty() {
         let id = image.section(b".eh_frame", None, SectionKind::UNWIND);
         let section = &mut image.sections[id];
+        if section.size != 0 {
+            return Err("a module with functions cannot put data of its own in `.eh_frame`".into());
+        }
         (section.size, section.align) = (out.len() as u64, WORD as u64);
         (section.bytes, section.relocations) = (out.into(), relocations);
     }
+    Ok(())
 }
 
 /// Writes an entry, after its length and padded with `DW_CFA_nop`.

@@ -55,7 +55,7 @@ pub fn write_module(
     let mut image = globals::lay_out(cx, functions, debug, options)?;
     match options.file_type {
         FileType::Object => {
-            eh_frame::add(&mut image);
+            eh_frame::add(&mut image)?;
             elf::write(image)
         }
         FileType::Assembly => text::write(&image, &cx.module_asm),

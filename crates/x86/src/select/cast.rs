@@ -47,7 +47,8 @@ impl Selector<'_> {
     }
 
     /// Whether all the bits of a value's register above its width are zero. The value is not selected yet,
-    /// so this is a promise that the selection of each instruction named here has to keep.
+    /// so this is a promise that the selection of each instruction named here has to keep. It need not for
+    /// poison, so nothing is promised of a `freeze`.
     pub(super) fn is_clean(&self, value: Value) -> bool {
         self.is_clean_within(value, if self.optimize { MAX_DEPTH } else { 1 })
     }
@@ -68,7 +69,6 @@ impl Selector<'_> {
             Op::Binary(BinaryOp::And) => operand(1) || operand(0),
             Op::Binary(BinaryOp::Or | BinaryOp::Xor) => operand(1) && operand(0),
             Op::Select => bits == 32 || bits > 1 && operand(1) && operand(2),
-            Op::Freeze => operand(0),
             Op::Phi if func.incoming(inst).len() <= MAX_INPUTS => func.incoming(inst).all(|(input, _)| {
                 let is_undefined = input.as_const().is_some_and(|input| self.cx.is_undefined(input));
                 input == value || !is_undefined && self.is_clean_within(input, depth - 1)
