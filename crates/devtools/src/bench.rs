@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use tempfile::TempPath;
 
 use crate::corpus::{Corpus, Program};
 use crate::process::{CommandRun, Usage, best_of};
@@ -44,8 +45,13 @@ impl Part {
 struct Sample {
     compile: Usage,
     code_bytes: Option<usize>,
-    run: Option<Usage>,
+    executable: Option<TempPath>,
+    /// The least CPU time that the executable has taken.
+    run: Option<f64>,
 }
+
+/// How often each linked program runs, at least. A run is short, and moves more than a compile does.
+const MIN_PROGRAM_RUNS: usize = 7;
 
 struct Column {
     heading: &'static str,
@@ -70,7 +76,7 @@ const COLUMNS: [Column; 5] = [
         value: |sample| Some(sample.code_bytes? as f64 / 1e3),
         as_speed_up: false,
     },
-    Column { heading: "run s", decimals: 2, value: |sample| Some(sample.run?.cpu), as_speed_up: false },
+    Column { heading: "run s", decimals: 2, value: |sample| sample.run, as_speed_up: false },
 ];
 
 /// What to measure, and how often.
@@ -81,7 +87,7 @@ pub struct Benchmark<'a> {
     pub corpus: &'a Corpus,
     /// The rows of each table.
     pub programs: &'a [&'static Program],
-    /// Every figure, the peer's too, is the best of this many runs.
+    /// Every compile, the peer's too, is the best of this many runs.
     pub runs: usize,
     /// Whether to measure the peer, which takes most of the time.
     pub with_peer: bool,
@@ -104,6 +110,12 @@ impl Benchmark<'_> {
         for program in self.programs {
             let peer = self.with_peer.then(|| self.peer(part, program)).transpose()?;
             rows.push((program.name, self.ours(part, program)?, peer));
+        }
+        // The programs take turns, so that a slow spell of the machine falls on all of them alike.
+        for _ in 0..self.runs.max(MIN_PROGRAM_RUNS) {
+            for (program, (_, ours, peer)) in self.programs.iter().zip(&mut rows) {
+                peer.iter_mut().chain([ours]).try_for_each(|sample| sample.run_again(program))?;
+            }
         }
         let columns: Vec<_> = COLUMNS
             .iter()
@@ -173,7 +185,8 @@ impl Benchmark<'_> {
         let input =
             if part == Part::Text { self.corpus.text(program)? } else { self.corpus.bitcode(program)? };
         opt.args(["-passes=verify", "-disable-output"]).arg(input);
-        Ok(Sample { compile: best_of(self.runs, || Ok(opt.run()?.usage))?, code_bytes: None, run: None })
+        let compile = best_of(self.runs, || Ok(opt.run()?.usage))?;
+        Ok(Sample { compile, code_bytes: None, executable: None, run: None })
     }
 
     fn compile(
@@ -186,12 +199,27 @@ impl Benchmark<'_> {
         let (bitcode, object) = (self.corpus.bitcode(program)?, scratch.path().join("program.o"));
         let compile = best_of(self.runs, || compile(&bitcode, &object))?;
         // `llc -O0` alone leaves calls to `alwaysinline` functions that no library defines, so its code is not run.
-        let run = (part != Part::O0).then(|| {
-            let executable = scratch.path().join(program.name);
+        let executable = (part != Part::O0).then(|| -> Result<TempPath> {
+            let executable = tempfile::NamedTempFile::new()?.into_temp_path();
             Command::new("cc").arg(&object).args(program.link_flags()?).arg("-o").arg(&executable).run()?;
-            best_of(self.runs, || program.run(&executable))
+            Ok(executable)
         });
-        Ok(Sample { compile, code_bytes: Some(machine_code(&object)?.len()), run: run.transpose()? })
+        Ok(Sample {
+            compile,
+            code_bytes: Some(machine_code(&object)?.len()),
+            executable: executable.transpose()?,
+            run: None,
+        })
+    }
+}
+
+impl Sample {
+    fn run_again(&mut self, program: &Program) -> Result<()> {
+        if let Some(executable) = &self.executable {
+            let seconds = program.run(executable)?.cpu;
+            self.run = Some(self.run.map_or(seconds, |best| best.min(seconds)));
+        }
+        Ok(())
     }
 }
 
